@@ -1,0 +1,17 @@
+"""Keeps the suite away from real credentials, telemetry and chance."""
+
+import os
+
+from hypothesis import HealthCheck, settings
+
+for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
+    del os.environ[name]
+
+os.environ.update(PYDANTIC_AI_NO_VERSION_CHECK="1", LANGSMITH_TRACING="false")
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+pytest_plugins = ["pytester"]
