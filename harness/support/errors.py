@@ -17,6 +17,10 @@ _BLAME: dict[Blame, str] = {
 }
 
 
+def dotted(key: KeyPath) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
+
+
 class InvalidInput(ValueError):
     """A file, an argument or a setting cannot be used. Commands exit with 2."""
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from harness.support.errors import InvalidInput, KeyPath
+from harness.support.errors import InvalidInput, KeyPath, dotted
 from harness.support.text import quoted, suggest
 from harness.support.yaml_tree import WrittenFloat
 
@@ -78,10 +78,6 @@ def validate(model: type[M], data: Any, place: Callable[[KeyPath], str]) -> M:
     except ValidationError as error:
         lines = [f"{place(key)}: {message}" for key, message in _mistakes(error.errors(), data)]
         raise InvalidInput("\n".join(lines[:_MOST_ERRORS_SHOWN])) from None
-
-
-def dotted(key: KeyPath) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
 
 
 def _mistakes(errors: list[ErrorDetails], data: Any) -> Iterator[tuple[KeyPath, str]]:

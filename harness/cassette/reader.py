@@ -1,0 +1,170 @@
+"""Reads every dialect of vcrpy cassette, and constructs nothing while it does."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from yaml.cyaml import CParser
+
+from harness.cassette.model import FORMAT, Cassette, Ending, Exchange
+from harness.support import files, yaml_tree
+from harness.support.errors import InvalidInput
+from harness.wire import Endpoint, route, sse
+from harness.wire.model import Json, mapping
+
+LIMIT_BYTES = 200 * files.MEGABYTE
+
+# Bodies are held decoded, so these would describe bytes that no longer exist.
+_STALE_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
+_SERVER_TIME_HEADERS = ("x-envoy-upstream-service-time", "openai-processing-ms")
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_INTERACTIONS = re.compile(rb'^(\xef\xbb\xbf)?interactions:|^(\xef\xbb\xbf)?\{[^{}]*"interactions"', re.MULTILINE)
+
+
+class _Malformed(Exception):
+    pass
+
+
+def looks_like_cassette(path: Path) -> bool:
+    """Whether a file is a recording, judged without parsing it."""
+    try:
+        with path.open("rb") as file:
+            return path.name.endswith((".yaml.gz", ".yml.gz", ".json.gz")) or bool(
+                _INTERACTIONS.search(file.read(8192))
+            )
+    except OSError:
+        return False
+
+
+def read(path: Path) -> Cassette:
+    path = Path(path)
+    return parse(files.read_text(path, limit_bytes=LIMIT_BYTES), path)
+
+
+def parse(text: str, path: Path) -> Cassette:
+    data = mapping(_document(text, path))
+    if not isinstance(data.get("interactions"), list):
+        raise InvalidInput(f"{files.shown(path)}:1: is not a cassette: it has no list of `interactions`")
+    label = mapping(mapping(data.get("metadata")).get("harness"))
+    if label.get("format", FORMAT) != FORMAT:
+        raise InvalidInput(
+            f"{files.shown(path)}: has cassette format {label['format']}, and this harness reads {FORMAT}. Upgrade it."
+        )
+    cassette, unpacked_bytes = Cassette(path, [], label=label), 0
+    for number, interaction in enumerate(data["interactions"], 1):
+        try:
+            request = _part(interaction, "request")
+            url = request.get("uri") or request.get("url")
+            if not isinstance(url, str):
+                raise _Malformed("its request has no `uri`")
+            if endpoint := route(str(request.get("method")), url):
+                cassette.exchanges.append(_exchange(endpoint, url, request, _part(interaction, "response"), number))
+                unpacked_bytes += len(cassette.exchanges[-1].body)
+            else:
+                cassette.other_urls.append(url)
+            if unpacked_bytes > LIMIT_BYTES:
+                raise _Malformed(f"its bodies unpack past the limit of {LIMIT_BYTES // files.MEGABYTE} MB")
+        except _Malformed as error:
+            raise InvalidInput(
+                f"{files.shown(path)}: the cassette is corrupt at interaction {number}: {error}"
+            ) from None
+    return cassette
+
+
+def _document(text: str, path: Path) -> Any:
+    try:
+        if text.lstrip().startswith("{"):
+            return json.loads(text)
+        return yaml_tree.build(_events(text), foreign_tags=True)
+    except json.JSONDecodeError as error:
+        line, cause = error.lineno, error.msg
+    except yaml.MarkedYAMLError as error:
+        line, cause = error.problem_mark.line + 1 if error.problem_mark else 1, str(error.problem)
+    except yaml.reader.ReaderError as error:
+        line, cause = text.encode().count(b"\n", 0, error.position) + 1, error.reason
+    except yaml_tree.YamlError as error:
+        line, cause = error.line, str(error)
+    except (RecursionError, ValueError) as error:
+        line, cause = 1, str(error)
+    raise InvalidInput(f"{files.shown(path)}:{line}: the cassette is corrupt: {cause}")
+
+
+def _events(text: str) -> Iterator[Any]:
+    return iter(CParser(text).get_event, None)
+
+
+def _part(interaction: Any, name: str) -> Json:
+    part = mapping(interaction).get(name)
+    if not isinstance(part, dict):
+        raise _Malformed(f"it has no `{name}`")
+    return part
+
+
+def _exchange(endpoint: Endpoint, url: str, request: Json, response: Json, number: int) -> Exchange:
+    status = response.get("status_code") or mapping(response.get("status")).get("code") or response.get("status")
+    if not isinstance(status, int) or not 100 <= status < 600:
+        raise _Malformed("its response has no status code")
+    headers, ours = _headers(response), mapping(response.get("harness"))
+    server_ms = next((headers[name] for name in _SERVER_TIME_HEADERS if name in headers), "")
+    wait_ms = ours.get("wait_ms", int(server_ms) if re.fullmatch("[0-9]{1,9}", server_ms) else 0)
+    event_ms, ending = str(ours.get("event_ms", "")).split(), ours.get("ending", "end")
+    if ending not in get_args(Ending) or not all(re.fullmatch("[0-9]{1,9}", str(ms)) for ms in (wait_ms, *event_ms)):
+        raise _Malformed("the timing under its `harness` key cannot be read")
+    recorded_ending: Ending = ending
+    return Exchange(
+        endpoint=endpoint,
+        url=url,
+        request=_body(request, _headers(request)),
+        status=0 if ours.get("unanswered") else status,
+        headers={name: value for name, value in headers.items() if name not in _STALE_HEADERS},
+        body=_body(response, headers),
+        wait_seconds=int(wait_ms) / 1000,
+        event_seconds=[int(ms) / 1000 for ms in event_ms],
+        ending=recorded_ending,
+        number=number,
+    )
+
+
+def _headers(message: Json) -> dict[str, str]:
+    return {
+        name.lower(): ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        for name, value in mapping(message.get("headers")).items()
+    }
+
+
+def _body(message: Json, headers: dict[str, str]) -> bytes:
+    if "parsed_body" in message:
+        try:
+            return sse.encode(message["parsed_body"])
+        except TypeError:
+            raise _Malformed("its `parsed_body` is not JSON") from None
+    if "body" not in message and "content" not in message:
+        raise _Malformed("a body is missing")
+    body = message.get("body", message.get("content"))
+    if isinstance(body, dict) and "string" in body:
+        body = body["string"]
+    if isinstance(body, str | None):
+        return (body or "").encode("utf-8", "backslashreplace")
+    if not isinstance(body, bytes):
+        raise _Malformed("a body is neither text nor bytes")
+    return _unpack(body, headers.get("content-encoding", "identity"))
+
+
+def _unpack(body: bytes, encoding: str) -> bytes:
+    # Tools that decode a body often leave its header behind, so the bytes decide.
+    if not body.startswith((b"\x1f\x8b", b"\x78")):
+        if encoding in ("br", "zstd") and not body.lstrip().startswith((b"{", b"event:", b"data:")):
+            raise _Malformed(f"a body is compressed with {encoding}. Record with decode_compressed_response=True.")
+        return body
+    unpacker = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        unpacked = unpacker.decompress(body, LIMIT_BYTES + 1)
+    except zlib.error as error:
+        raise _Malformed(f"a compressed body is damaged: {error}") from None
+    if not unpacker.eof and len(unpacked) <= LIMIT_BYTES:
+        raise _Malformed("a compressed body is cut short")
+    return unpacked
