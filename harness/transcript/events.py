@@ -1,0 +1,140 @@
+"""Everything that can happen in a run. `at` is virtual seconds since it began."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from harness.support.errors import Failure
+from harness.transcript.history import History
+from harness.wire.model import ApiError, Prompt, Reply
+from harness.wire.rules import Violation
+
+Outcome = Literal["answered", "max_turns", "refused", "truncated", "failed"]
+
+Breakage = Literal["error", "timeout", "disconnect", "stream_error", "stream_cut", "abandoned"]
+"""How a request came to have no whole reply. `abandoned`: the agent closed it or was cancelled."""
+
+
+@dataclass(frozen=True, slots=True)
+class UserTurn:
+    at: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    at: float
+    number: int
+    api: str
+    prompt: Prompt
+    history: History
+    sdk_retries: int = 0
+    """How often the SDK had already tried this request by itself."""
+    broken_rules: tuple[Violation, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Received:
+    at: float
+    number: int
+    reply: Reply | None
+    """If there is a `breakage`, the part of a stream that arrived."""
+    breakage: Breakage | None = None
+    error: ApiError | None = None
+    retry_after: float | None = None
+    should_retry: bool | None = None
+    fault: str | None = None
+    rejected_by: str | None = None
+    latency: float = 0
+    """The part of its duration that a real server decided."""
+
+
+@dataclass(frozen=True, slots=True)
+class TokensCounted:
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class ToolStarted:
+    at: float
+    name: str
+    run: int
+    """This tool's nth run, from 1."""
+    arguments: dict[str, Any]
+    side_effect: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ToolEnded:
+    at: float
+    name: str
+    run: int
+    result: str | None = None
+    error: str | None = None
+    fault: str | None = None
+    committed: bool = True
+    """False if an injected fault struck before the tool's effect."""
+
+
+@dataclass(frozen=True, slots=True)
+class Printed:
+    at: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Yielded:
+    """Text that an agent which is a generator passed to its caller."""
+
+    at: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    at: float
+    text: str | None
+    outcome: Outcome = "answered"
+
+
+@dataclass(frozen=True, slots=True)
+class Raised:
+    at: float
+    classes: tuple[str, ...]
+    """The exception's class and its bases."""
+    message: str
+    where: str = ""
+    """The last lines of the agent's own code that it passed through."""
+    deliberate: bool = True
+    """It came from a `raise` statement that names an exception, and not from code that tripped."""
+    injected: bool = False
+    """It is an injected tool error that nothing caught."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """The harness ended the run."""
+
+    at: float
+    kind: Literal["limit", "hang", "backend", "network", "setup"]
+    failure: Failure
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    at: float
+
+
+Event = (
+    UserTurn
+    | Sent
+    | Received
+    | TokensCounted
+    | ToolStarted
+    | ToolEnded
+    | Printed
+    | Yielded
+    | Returned
+    | Raised
+    | Stopped
+    | Ended
+)
