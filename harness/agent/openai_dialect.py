@@ -1,0 +1,115 @@
+"""OpenAI's chat completions API."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from harness.agent.events import Text, ToolCall, ToolResult
+from harness.agent.reply import Json, Reply, Stop, Usage, encodable, parse_arguments
+from harness.agent.tools import Tool
+
+STOP_FIELD = "stop"
+
+_STOPS: dict[str | None, Stop] = {"content_filter": "refused", "length": "truncated"}
+_NOT_SENT_BACK = ("annotations", "refusal")
+_SAID_ONCE = ("role", "id", "type", "name")
+
+
+def endpoint(client: Any) -> Any:
+    return client.chat.completions
+
+
+def settings(max_tokens: int, tools: Sequence[Tool], stream: bool, params: Json) -> Json:
+    # Reasoning models reject `max_tokens`. Some other servers know nothing else, and no request may have both.
+    request: Json = {} if "max_tokens" in params else {"max_completion_tokens": max_tokens}
+    if tools:
+        functions = [{"name": t.name, "description": t.description, "parameters": t.input_schema} for t in tools]
+        request["tools"] = [{"type": "function", "function": function} for function in functions]
+    if stream:
+        request["stream_options"] = {"include_usage": True}
+    return request
+
+
+def conversation(system: str | None, history: list[Json]) -> Json:
+    return {"messages": [{"role": "system", "content": system}, *history] if system else history}
+
+
+def result_messages(results: Sequence[ToolResult]) -> list[Json]:
+    return [{"role": "tool", "tool_call_id": result.call.id, "content": result.content} for result in results]
+
+
+def with_text(message: Json, text: str) -> Json | None:
+    return _message(message | {"content": text, "tool_calls": None})
+
+
+def read_message(message: Json) -> tuple[str, list[ToolCall]]:
+    calls = [
+        ToolCall(call["id"], call["function"]["name"], parse_arguments(call["function"].get("arguments") or ""))
+        for call in message.get("tool_calls") or ()
+    ]
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content), calls
+
+
+def abandon_turn(history: list[Json]) -> None:
+    """This API leaves nothing unfinished on the server."""
+
+
+def _message(fields: Json) -> Json | None:
+    """The reply without its empty fields: `tool_calls: []` is rejected. A server's own, such as reasoning, stay."""
+    kept = {key: value for key, value in fields.items() if value and key not in _NOT_SENT_BACK}
+    return {"role": "assistant", "content": None} | kept if "content" in kept or "tool_calls" in kept else None
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.whole = False
+        self._message: Json = {}
+        self._calls: dict[int, Json] = {}
+        self._usage: Json = {}
+        self._finish_reason: str | None = None
+
+    def load(self, body: Json) -> None:
+        choice = (body.get("choices") or [{}])[0]
+        self._usage = body.get("usage") or {}
+        self._message, self._finish_reason = choice.get("message") or {}, choice.get("finish_reason")
+        self.whole = bool(self._message)
+
+    def feed(self, event: Json) -> Text | None:
+        self._usage = event.get("usage") or self._usage
+        choice: Json = next((choice for choice in event.get("choices") or () if not choice.get("index")), {})
+        delta = choice.get("delta") or {}
+        for call in delta.pop("tool_calls", None) or ():
+            _merge(self._calls.setdefault(call.pop("index", 0), {}), call)
+        _merge(self._message, delta)
+        if choice.get("finish_reason"):  # The SDK hides `[DONE]`, so this is the final event.
+            self._finish_reason, self.whole = choice["finish_reason"], True
+        text = delta.get("content") or delta.get("refusal")
+        return Text(text) if text else None
+
+    def usage(self) -> Usage:
+        cached = (self._usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+        return Usage(
+            (self._usage.get("prompt_tokens") or 0) - cached, self._usage.get("completion_tokens") or 0, cached
+        )
+
+    def reply(self) -> Reply:
+        fields = encodable(self._message | ({"tool_calls": list(self._calls.values())} if self._calls else {}))
+        stop = _STOPS.get(self._finish_reason, "finished")
+        if fields.get("refusal"):
+            fields["content"], stop = (fields.get("content") or "") + fields["refusal"], "refused"
+        return Reply(_message(fields), *read_message(fields), stop)
+
+
+def reader() -> _Reader:
+    return _Reader()
+
+
+def _merge(into: Json, delta: Json) -> None:
+    for key, value in delta.items():
+        known: Any = into.get(key)
+        if isinstance(value, dict) and isinstance(known, dict):
+            _merge(known, value)
+        elif known and isinstance(value, str | list) and key not in _SAID_ONCE:
+            into[key] = known + value
+        elif not known and value is not None:
+            into[key] = value
