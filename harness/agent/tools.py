@@ -8,8 +8,8 @@ import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, update_wrapper
+from typing import Any, get_type_hints
 
 from harness.agent.events import ToolCall, ToolResult
 from harness.agent.reply import Json, encodable
@@ -52,9 +52,24 @@ def _from_function(function: Any) -> Tool:
     parameters = inspect.signature(function).parameters.values()
     if any(parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL) for parameter in parameters):
         raise TypeError(f"the tool {function.__name__} must take all its arguments by name")
-    schema = TypeAdapter(function).json_schema(schema_generator=WithoutTitles)
+    typed = _with_resolved_hints(function)
+    schema = TypeAdapter(typed).json_schema(schema_generator=WithoutTitles)
     # validate_call turns JSON into what the hints ask for: dates, enums, models.
-    return Tool(function.__name__, inspect.getdoc(function) or "", schema, validate_call(function))
+    return Tool(function.__name__, inspect.getdoc(function) or "", schema, validate_call(typed))
+
+
+def _with_resolved_hints(function: Any) -> Any:
+    """Pydantic would look for hints that are written as strings in this module, not in the function's own."""
+
+    def call(**arguments: Any) -> Any:
+        return function(**arguments)
+
+    async def call_async(**arguments: Any) -> Any:
+        return await function(**arguments)
+
+    typed = update_wrapper(call_async if is_async(function) else call, function)
+    typed.__annotations__ = get_type_hints(function, include_extras=True)
+    return typed
 
 
 def error_result(call: ToolCall, reason: str) -> ToolResult:
