@@ -1,0 +1,1 @@
+"""Expectations and invariants: pure functions of a transcript."""
