@@ -150,7 +150,7 @@ def _plain(block: Block) -> Block:
 
 
 def _write(reply: Reply) -> Json:
-    body = {
+    body: Json = {
         "model": reply.model,
         "id": reply.id,
         "type": "message",

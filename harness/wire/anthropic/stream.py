@@ -49,7 +49,7 @@ def _split(block: Block) -> tuple[Block, list[Json]]:
         case "tool_use" | "server_tool_use" | "mcp_tool_use":
             text = arguments_text(block)
             pieces = ["", *sse.deltas("" if text == "{}" else text)]
-            start = {key: value for key, value in block.items() if key != "input_text"} | {"input": {}}
+            start: Block = {key: value for key, value in block.items() if key != "input_text"} | {"input": {}}
             return start, [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
     return block, []
 

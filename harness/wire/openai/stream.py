@@ -75,10 +75,10 @@ class Reader:
 
 def _merge(into: Json, delta: Json) -> None:
     for key, value in delta.items():
-        known: Any = into.get(key)
+        known = into.get(key)
         if isinstance(value, dict) and isinstance(known, dict):
             _merge(known, value)
         elif isinstance(value, str | list) and type(known) is type(value) and key not in _SAID_ONCE:
-            into[key] = known + value
+            into[key] += value
         elif not known and (value is not None or key not in into):
             into[key] = value
