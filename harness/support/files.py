@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.support.errors import InvalidInput
 
 MEGABYTE = 1024 * 1024
+_FIRST_READ_BYTES = 64 * 1024
 
 
 def shown(path: Path) -> str:
@@ -22,7 +23,9 @@ def read_text(path: Path, *, limit_bytes: int) -> str:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             # read(n) sets n bytes aside at once, which takes longer than reading a small file.
-            data = file.read(limit_bytes + 1 if path.suffix == ".gz" else min(path.stat().st_size, limit_bytes) + 1)
+            data = file.read(min(limit_bytes + 1, _FIRST_READ_BYTES))
+            if len(data) == _FIRST_READ_BYTES:
+                data += file.read(limit_bytes + 1 - len(data))
     except (OSError, EOFError, zlib.error) as error:
         raise InvalidInput(f"{shown(path)}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
     if len(data) > limit_bytes:

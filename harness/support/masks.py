@@ -1,5 +1,6 @@
 """Replaces what a user's patterns match with `<NAME>`."""
 
+import json
 import re
 from collections.abc import Mapping
 from itertools import accumulate, pairwise
@@ -7,6 +8,7 @@ from typing import Any
 
 # These give a message its structure, or are checked by the provider. A pattern for ids or numbers must not hit them.
 _STRUCTURAL_KEYS = frozenset(("type", "role", "model", "signature", "tool_use_id", "tool_call_id", "stop_reason"))
+_JSON_TEXT_KEYS = ("arguments", "partial_json")
 _PROVIDER_ID = re.compile(r"(msg|toolu|srvtoolu|call|req)_\w+|chatcmpl-\w+")
 
 
@@ -23,10 +25,27 @@ class Masks:
     def data(self, value: Any) -> Any:
         """A copy of JSON data with every text in it masked."""
         if isinstance(value, dict):
-            return {key: item if _is_structural(key, item) else self.data(item) for key, item in value.items()}
+            return {
+                key: self.field(key, [item])[0] if isinstance(item, str) else self.data(item)
+                for key, item in value.items()
+            }
         if isinstance(value, list):
             return [self.data(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
+
+    def field(self, key: str, pieces: list[str]) -> list[str]:
+        """Masks the text of one field of a message, whole or as a stream cut it."""
+        if all(_is_structural(key, piece) for piece in pieces):
+            return pieces
+        masked = self.pieces(pieces)
+        if key not in _JSON_TEXT_KEYS:
+            return masked
+        # A call's arguments are masked as data, or a label in place of a number would leave JSON that no client reads.
+        if (arguments := _parsed("".join(pieces))) is None:
+            return masked
+        wanted = self.data(arguments)
+        fitting = (option for option in (pieces, masked) if _parsed("".join(option)) == wanted)
+        return next(fitting, [""] * (len(pieces) - 1) + [json.dumps(wanted, ensure_ascii=False)])
 
     def pieces(self, pieces: list[str]) -> list[str]:
         """Masks the text that the pieces make up. A label goes into the piece where its match began."""
@@ -43,5 +62,12 @@ class Masks:
         return pieces
 
 
-def _is_structural(key: str, value: Any) -> bool:
-    return isinstance(value, str) and (key in _STRUCTURAL_KEYS or (key == "id" and bool(_PROVIDER_ID.fullmatch(value))))
+def _is_structural(key: str, value: str) -> bool:
+    return key in _STRUCTURAL_KEYS or (key == "id" and bool(_PROVIDER_ID.fullmatch(value)))
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 _SECRET_NAME = re.compile(r"API_?KEY|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(^|_)(KEY|TOKEN|AUTH|PAT|PASS)(_|$)")
 _HARMLESS_NAME = re.compile(r"_(FILE|PATH|DIR|SOCK|URL|NAME|TYPE|METHOD)$|^GIT_CONFIG_KEY_")
-_URL_PASSWORD = re.compile(r"://[^/:@\s]+:([^/@\s]+)@")
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _SHORTEST_SECRET = 8  # Shorter values, such as "true" or "dummy", turn up in honest text.
 
 DUMMY_KEY = "harness-offline-key"
@@ -28,8 +28,9 @@ def in_environment(environment: Mapping[str, str] = os.environ) -> dict[str, str
 def _spellings(value: str) -> list[str]:
     if len(value) < _SHORTEST_SECRET or value == DUMMY_KEY:
         return []
-    escaped = json.dumps(value)[1:-1]
-    return [value, escaped, json.dumps(escaped)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1], quote(value, "")]
+    once = [json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
+    twice = [json.dumps(text, ensure_ascii=only_ascii)[1:-1] for text in once for only_ascii in (True, False)]
+    return list(dict.fromkeys([value, *once, *twice, quote(value, "", errors="surrogateescape")]))
 
 
 def find(text: str, secrets: Mapping[str, str]) -> list[str]:
@@ -38,7 +39,8 @@ def find(text: str, secrets: Mapping[str, str]) -> list[str]:
 
 
 def mask(text: str, secrets: Mapping[str, str]) -> str:
-    for name, value in secrets.items():
+    # The longest first, or one secret that begins another would leave the rest of that one showing.
+    for name, value in sorted(secrets.items(), key=lambda secret: -len(secret[1])):
         for spelling in _spellings(value):
             text = text.replace(spelling, f"<value of {name}>")
     return text

@@ -15,7 +15,12 @@ def printable(text: str) -> str:
 
 
 def as_json(value: object, *, sort_keys: bool = False) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=sort_keys, default=str)
+    return json.dumps(value, ensure_ascii=False, sort_keys=sort_keys, default=_stand_in)
+
+
+def _stand_in(value: object) -> object:
+    # The order of a set changes with the hash seed.
+    return sorted(value, key=repr) if isinstance(value, set | frozenset) else str(value)
 
 
 def shorten(text: str, limit: int = 300) -> str:

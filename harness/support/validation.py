@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, cast, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from harness.support.errors import InvalidInput, KeyPath, dotted
-from harness.support.text import quoted, suggest
+from harness.support.text import printable, quoted, suggest
 from harness.support.yaml_tree import WrittenFloat
 
 _MOST_ERRORS_SHOWN = 10
@@ -16,7 +16,7 @@ _MOST_ERRORS_SHOWN = 10
 
 def mistake(message: str, *key: str | int) -> PydanticCustomError:
     """An error for a validator to raise, placed at `key` below the value that it checks."""
-    return PydanticCustomError("mistake", "{message}", {"message": message, "key": key})
+    return PydanticCustomError("mistake", "{message}", {"key": key, "message": printable(message)})
 
 
 class Model(BaseModel):
@@ -77,7 +77,7 @@ def validate(model: type[M], data: Any, place: Callable[[KeyPath], str]) -> M:
         return model.model_validate(data)
     except ValidationError as error:
         lines = [f"{place(key)}: {message}" for key, message in _mistakes(error.errors(), data)]
-        raise InvalidInput("\n".join(lines[:_MOST_ERRORS_SHOWN])) from None
+        raise InvalidInput(printable("\n".join(lines[:_MOST_ERRORS_SHOWN]))) from None
 
 
 def _mistakes(errors: list[ErrorDetails], data: Any) -> Iterator[tuple[KeyPath, str]]:
@@ -103,7 +103,7 @@ def _key_in(data: Any, error: ErrorDetails) -> KeyPath:
     for part in (*error["loc"], *error.get("ctx", {}).get("key", ())):
         if (isinstance(data, dict) and part in data) or (isinstance(data, list) and part in range(len(data))):
             key.append(part)
-            data = data[part]
+            data = cast(Any, data)[part]
     return tuple(key)
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,9 +16,10 @@ MAX_ALIASED_VALUES = 1_000_000
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _WORDS |= {spelling: value for word, value in _WORDS.items() for spelling in (word.title(), word.upper())}
 # Narrower than YAML's own numbers: 010, 0x1F, 1_000, +49 and 12:30 stay text.
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+(?:[eE][-+][0-9]{1,2})?)?|-?(\.[0-9]+)")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+(?:[eE][-+][0-9]{1,3})?)?|(\.[0-9]+)")
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _NO_KEY: Any = object()
+_MERGE: Any = object()
 
 
 class YamlError(Exception):
@@ -41,6 +43,8 @@ class _Open:
     anchor: str | None
     tag: str | None
     values_before: int
+    deepest: int
+    """The greatest depth reached inside it, aliases included."""
     key: Any = _NO_KEY
     merged: list[Any] = field(default_factory=list)
 
@@ -50,35 +54,42 @@ def build(events: Iterable[Any], lines: dict[KeyPath, int] | None = None, *, for
 
     With `foreign_tags`, a Python object that another tool dumped is read as its plain contents.
     """
-    root = _Open([], (), None, None, 0)
+    root = _Open([], (), None, None, 0, 0)
     stack = [root]
-    anchors: dict[str, tuple[Any, int]] = {}
+    anchors: dict[str, tuple[Any, int, int]] = {}
     values = aliased = 0
     for event in events:
         kind, parent = type(event).__name__, stack[-1]
         is_key = parent.key is _NO_KEY and type(parent.value) is dict
         if kind == "ScalarEvent":
-            values += 1
+            size = 1 + len(event.value) // 100
+            values += size
             value = event.value if is_key else _scalar(event, foreign_tags)
             if event.anchor:
-                anchors[event.anchor] = (value, 1 + len(event.value) // 100)
+                anchors[event.anchor] = (value, size, 0)
+            if is_key and value == "<<" and not event.style:
+                parent.key = _MERGE
+                continue
         elif kind in ("MappingStartEvent", "SequenceStartEvent"):
-            if len(stack) > MAX_DEPTH:
-                raise YamlError(_line(event), f"is nested deeper than the limit of {MAX_DEPTH} levels")
+            _check_depth(len(stack), event)
             _check_tag(event, foreign_tags)
             path = _note_line(parent, event, lines) if lines is not None and parent is not root else ()
-            stack.append(_Open({} if kind == "MappingStartEvent" else [], path, event.anchor, event.tag, values))
+            empty: Any = {} if kind == "MappingStartEvent" else []
+            stack.append(_Open(empty, path, event.anchor, event.tag, values, len(stack)))
             continue
         elif kind in ("MappingEndEvent", "SequenceEndEvent"):
             closed = stack.pop()
             parent, value = stack[-1], _close(closed, event)
             values += 1
+            parent.deepest = max(parent.deepest, closed.deepest)
             if closed.anchor:
-                anchors[closed.anchor] = (value, values - closed.values_before)
+                anchors[closed.anchor] = (value, values - closed.values_before, closed.deepest - len(stack) + 1)
         elif kind == "AliasEvent":
             if event.anchor not in anchors:
                 raise YamlError(_line(event), f"the alias *{event.anchor} has no finished anchor before it")
-            value, size = anchors[event.anchor]
+            value, size, height = anchors[event.anchor]
+            parent.deepest = max(parent.deepest, len(stack) - 1 + height)
+            _check_depth(parent.deepest, event)
             values, aliased = values + size, aliased + size
             if aliased > MAX_ALIASED_VALUES:
                 raise YamlError(_line(event), f"aliases expand past the limit of {MAX_ALIASED_VALUES:,} values")
@@ -100,9 +111,16 @@ def _line(event: Any) -> int:
 
 
 def _note_line(parent: _Open, event: Any, lines: dict[KeyPath, int]) -> KeyPath:
+    if parent.key is _MERGE:
+        return parent.path
     path = (*parent.path, len(parent.value) if type(parent.value) is list else parent.key)
     lines.setdefault(path, _line(event))
     return path
+
+
+def _check_depth(depth: int, event: Any) -> None:
+    if depth > MAX_DEPTH:
+        raise YamlError(_line(event), f"is nested deeper than the limit of {MAX_DEPTH} levels")
 
 
 def _check_tag(event: Any, foreign_tags: bool) -> None:
@@ -131,7 +149,7 @@ def _scalar(event: Any, foreign_tags: bool) -> Any:
         return int(text)
     written = WrittenFloat(text)
     written.spelling = text
-    return written
+    return written if math.isfinite(written) else text
 
 
 def _add(parent: _Open, value: Any, event: Any) -> None:
@@ -144,7 +162,7 @@ def _add(parent: _Open, value: Any, event: Any) -> None:
             raise YamlError(_line(event), f"duplicate key: `{value}` is given twice")
         parent.key = value
     else:
-        if parent.key == "<<":
+        if parent.key is _MERGE:
             parent.merged += value if isinstance(value, list) else [value]
         else:
             parent.value[parent.key] = value

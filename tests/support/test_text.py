@@ -1,0 +1,32 @@
+from harness.support import text
+from harness.support.errors import Failure, dotted
+
+
+def test_codes_that_a_terminal_acts_on_are_spelled_out():
+    assert text.printable("北京\t\n\x1b[0m\r\u202e\ud800") == "北京\t\n\\x1b[0m\\r\\u202e\\ud800"
+
+
+def test_long_values_say_how_much_is_left_out():
+    assert text.quoted("é" * 8, 10) == '"éééééééé"'
+    assert text.quoted("é" * 10, 5) == '"éééé… (7 more characters)'
+
+
+def test_a_set_reads_the_same_under_any_hash_seed():
+    assert text.as_json(set("fedcba")) == '["a", "b", "c", "d", "e", "f"]'
+
+
+def test_numbers():
+    assert [text.seconds(value) for value in (0, 100, 0.25, 1.0004)] == ["0 s", "100 s", "0.25 s", "1 s"]
+    assert [text.count(number, "call") for number in range(3)] == ["0 calls", "1 call", "2 calls"]
+
+
+def test_suggestions():
+    assert text.suggest("scrpit", ["user", "script"]) == "Did you mean `script`?"
+    assert text.suggest("zzz", ["user", "script"]) == "Valid here: user, script."
+
+
+def test_a_failure_says_where_whose_fault_and_what_next():
+    failure = Failure("head {path}\nmore", "scenario", "harness run {path}", ("script", 1, "say"))
+    assert failure.describe(dotted(failure.key), "a.yaml") == (
+        "script[1].say: head {path}\n  more\n  At fault: the scenario.\n  Next: harness run a.yaml"
+    )
