@@ -101,20 +101,24 @@ class Transcript:
     @property
     def tool_calls(self) -> list[ToolCall]:
         """The calls whose result the agent sent to the model. If the model made none, the tools that ran."""
-        asked: dict[str, ToolCall] = {}
-        answered: list[tuple[int, int, ToolCall]] = []
-        place: dict[int, int] = {}
+        made: list[ToolCall] = []
+        waiting: dict[str, list[int]] = {}
+        answered: list[int] = []
         seen: set[History] = set()
         for event in self.events:
             if type(event) is Received and event.reply:
+                # Some servers give every call the same id. A result then answers the latest reply's calls in order.
+                by_id: dict[str, list[int]] = {}
                 for call in event.reply.calls:
-                    made = asked[str(call.get("id"))] = ToolCall(str(call.get("name")), call.get("input"), event.number)
-                    place[id(made)] = len(place)
+                    by_id.setdefault(str(call.get("id")), []).append(len(made))
+                    made.append(ToolCall(str(call.get("name")), call.get("input"), event.number))
+                waiting |= by_id
             elif type(event) is Sent:
                 for result in _unseen_results(event.history, seen):
-                    if found := asked.pop(str(result.get("tool_use_id")), None):
-                        answered.append((found.turn, place[id(found)], found))
-        return [call for *_, call in sorted(answered, key=lambda entry: entry[:2])] if place else self._tools_run()
+                    if places := waiting.get(str(result.get("tool_use_id"))):
+                        answered.append(places.pop(0))
+        answered.sort(key=lambda place: (made[place].turn, place))
+        return [made[place] for place in answered] if made else self._tools_run()
 
     def _tools_run(self) -> list[ToolCall]:
         calls, turn = [], 0

@@ -185,7 +185,7 @@ class Renderer:
         return value
 
     def _json(self, value: Any) -> str:
-        return as_json(self._masks.data(value) if self._masks else value, sort_keys=True)
+        return _ADDRESS.sub("<address>", as_json(self._masks.data(value) if self._masks else value, sort_keys=True))
 
     def _field(self, label: str, value: Any) -> Iterator[str]:
         """Text as it is where that is unambiguous, and as JSON where an editor or a reader could lose something."""
