@@ -9,6 +9,7 @@ from harness.wire import Endpoint, sse
 from harness.wire.model import Json, Reply, mapping
 
 FORMAT = 1
+_STREAM_STARTS = (b"event:", b"data:")
 
 Ending = Literal["end", "drop", "timeout"]
 
@@ -34,7 +35,8 @@ class Exchange:
 
     @property
     def streamed(self) -> bool:
-        return "text/event-stream" in self.headers.get("content-type", "")
+        # Some recorders drop the header, or write their own.
+        return "text/event-stream" in self.headers.get("content-type", "") or self.body.startswith(_STREAM_STARTS)
 
     def request_json(self) -> Any:
         return _json_or_none(self.request)

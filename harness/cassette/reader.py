@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 import yaml
-from yaml.cyaml import CParser
 
+from harness.cassette import scrub
 from harness.cassette.model import FORMAT, Cassette, Ending, Exchange
 from harness.support import files, yaml_tree
 from harness.support.errors import InvalidInput
@@ -63,7 +63,7 @@ def parse(text: str, path: Path) -> Cassette:
                 raise _Malformed("its request has no `uri`")
             if endpoint := route(str(request.get("method")), url):
                 cassette.exchanges.append(_exchange(endpoint, url, request, _part(interaction, "response"), number))
-                unpacked_bytes += len(cassette.exchanges[-1].body)
+                unpacked_bytes += len(cassette.exchanges[-1].request) + len(cassette.exchanges[-1].body)
             else:
                 cassette.other_urls.append(url)
             if unpacked_bytes > LIMIT_BYTES:
@@ -94,7 +94,7 @@ def _document(text: str, path: Path) -> Any:
 
 
 def _events(text: str) -> Iterator[Any]:
-    return iter(CParser(text).get_event, None)
+    return iter(yaml.CBaseLoader(text).get_event, None)
 
 
 def _part(interaction: Any, name: str) -> Json:
@@ -114,6 +114,8 @@ def _exchange(endpoint: Endpoint, url: str, request: Json, response: Json, numbe
     event_ms, ending = str(ours.get("event_ms", "")).split(), ours.get("ending", "end")
     if ending not in get_args(Ending) or not all(re.fullmatch("[0-9]{1,9}", str(ms)) for ms in (wait_ms, *event_ms)):
         raise _Malformed("the timing under its `harness` key cannot be read")
+    if ours.get("unanswered") and ending == "end":
+        raise _Malformed("it is `unanswered`, and has no `ending`")
     recorded_ending: Ending = ending
     return Exchange(
         endpoint=endpoint,
@@ -122,6 +124,7 @@ def _exchange(endpoint: Endpoint, url: str, request: Json, response: Json, numbe
         status=0 if ours.get("unanswered") else status,
         headers={name: value for name, value in headers.items() if name not in _STALE_HEADERS},
         body=_body(response, headers),
+        request_headers=scrub.allowed(_headers(request)),
         wait_seconds=int(wait_ms) / 1000,
         event_seconds=[int(ms) / 1000 for ms in event_ms],
         ending=recorded_ending,
@@ -131,9 +134,13 @@ def _exchange(endpoint: Endpoint, url: str, request: Json, response: Json, numbe
 
 def _headers(message: Json) -> dict[str, str]:
     return {
-        name.lower(): ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        name.lower(): ", ".join(map(_header_text, value if isinstance(value, list) else [value]))
         for name, value in mapping(message.get("headers")).items()
     }
+
+
+def _header_text(value: Any) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
 def _body(message: Json, headers: dict[str, str]) -> bytes:

@@ -33,7 +33,10 @@ def redact(exchange: Exchange, masks: Masks) -> Exchange:
     if not masks:
         return exchange
     body = _redact_stream(exchange.body, masks) if exchange.streamed else _redact_body(exchange.body, masks)
-    return replace(exchange, url=masks.text(exchange.url), request=_redact_body(exchange.request, masks), body=body)
+    # The end of the path is how a reader knows a model request.
+    gateway, ending, query = exchange.url.rpartition(exchange.endpoint.path)
+    url = masks.text(gateway) + ending + masks.text(query)
+    return replace(exchange, url=url, request=_redact_body(exchange.request, masks), body=body)
 
 
 def _redact_body(body: bytes, masks: Masks) -> bytes:
@@ -46,12 +49,15 @@ def _redact_body(body: bytes, masks: Masks) -> bytes:
 def _redact_stream(body: bytes, masks: Masks) -> bytes:
     events = sse.Parser().feed(body)  # An unfinished last event is left out: no client ever sees it.
     payloads = _payloads(events)
-    for pieces in _texts(payloads):
-        for (holder, key), text in zip(pieces, masks.pieces([holder[key] for holder, key in pieces]), strict=True):
+    masked = masks.data(payloads)
+    # A piece masked alone can match where its whole text does not, so each is done again from the original.
+    for pieces, copies in zip(_texts(payloads), _texts(masked), strict=True):
+        texts = masks.field(pieces[0][1], [holder[key] for holder, key in pieces])
+        for (holder, key), text in zip(copies, texts, strict=True):
             holder[key] = text
     return b"".join(
-        _redact_body(event.raw, masks) if payload is None else sse.write(masks.data(payload), event.name)
-        for event, payload in zip(events, payloads, strict=True)
+        _redact_body(event.raw, masks) if payload is None else sse.write(payload, event.name)
+        for event, payload in zip(events, masked, strict=True)
     )
 
 

@@ -1,0 +1,19 @@
+"""Made-up exchanges, written by our own wire code. None of them is a recording."""
+
+from harness.cassette import Exchange
+from harness.wire import APIS, route, sse
+from harness.wire.model import Reply
+from tests.transcript.runs import text
+
+URLS = {"anthropic": "https://gateway.test/v1/messages", "openai": "https://gateway.test/v1/chat/completions"}
+QUESTION = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "北京?"}]}
+
+
+def exchange(*blocks, api="anthropic", stream=False, request=QUESTION, **fields):
+    wire, reply = APIS[api], Reply("msg_01", "m", list(blocks) or [text("晴, 26°C")], "end_turn")
+    request = request | ({"stream": True} if stream else {})
+    prompt, _ = wire.read_request(request)
+    body = b"".join(wire.write_stream(reply, prompt, 0)) if stream else sse.encode(wire.write_reply(reply, 0))
+    headers = {"content-type": "text/event-stream" if stream else "application/json"}
+    made = {"url": URLS[api], "request": sse.encode(request), "status": 200, "headers": headers, "body": body}
+    return Exchange(route("POST", URLS[api]), **made | fields)
