@@ -76,6 +76,10 @@ class Api(ABC):
     def rate_limit_headers(self, kind: str, limit: int, remaining: int, reset_seconds: float, now: float) -> Json:
         """The headers that report on one bucket: `requests`, `tokens`, `input-tokens` or `output-tokens`."""
 
+    def resemblance(self, body: Json) -> int:
+        """How strongly a body that has no URL looks meant for this API. The model's name outweighs the rest."""
+        return 0
+
     def continued_reply(self, body: Json) -> str | None:
         """The id of the reply that a request continues, if it relies on the server to hold its history."""
         return None

@@ -16,6 +16,13 @@ class Event(NamedTuple):
     data: str
     raw: bytes
 
+    def json(self) -> Any:
+        """The data as the SDKs parse it, or None if they cannot."""
+        try:
+            return json.loads(self.data)
+        except (ValueError, RecursionError):
+            return None
+
 
 def encode(value: Any) -> bytes:
     """Compact JSON. A lone surrogate becomes its escape."""

@@ -117,6 +117,15 @@ class AnthropicMessages(Api):
             f"anthropic-ratelimit-{kind}-reset": reset.strftime("%Y-%m-%dT%H:%M:%SZ"),
         }
 
+    def resemblance(self, body: Json) -> int:
+        blocks = [block for message in mappings(body.get("messages")) for block in mappings(message.get("content"))]
+        own_fields = (
+            any(name in body for name in ("system", "stop_sequences", "thread"))
+            or any("input_schema" in tool for tool in mappings(body.get("tools")))
+            or any(block.get("type") in ("tool_use", "tool_result", "thinking", "image") for block in blocks)
+        )
+        return 8 * str(body.get("model")).startswith("claude") + 4 * own_fields + 2 * ("max_tokens" in body)
+
     def continued_reply(self, body: Json) -> str | None:
         thread = mapping(body.get("thread"))
         return str(thread.get("previous_message_id")) if thread.get("type") == "continue" else None

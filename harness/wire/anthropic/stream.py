@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from pydantic_core import from_json
-
 from harness.wire import sse
 from harness.wire.model import Block, Json, arguments_text, mapping, mappings, parse_arguments
 
@@ -56,16 +54,16 @@ def _split(block: Block) -> tuple[Block, list[Json]]:
 
 class Reader:
     def __init__(self) -> None:
-        self.whole = self.ended = False
+        self.whole = self.ended = self._damaged = False
         self.error: Json | None = None
         self._message: Json = {}
         self._blocks: dict[str, Block] = {}
 
     def feed(self, event: sse.Event) -> None:
-        try:
-            data = mapping(from_json(event.data))
-        except ValueError:
-            return  # A comment or a keep-alive. A damaged reply shows by never becoming whole.
+        if not isinstance(data := event.json(), dict):
+            # A keep-alive does no harm, but a reply that lost one of its own events is not whole.
+            self._damaged |= event.name.startswith(("message_", "content_block_"))
+            return
         match data.get("type", event.name):
             case "message_start":
                 self._message = mapping(data.get("message"))
@@ -73,13 +71,15 @@ class Reader:
                 self._blocks[str(data.get("index"))] = mapping(data.get("content_block"))
             case "content_block_delta":
                 _extend(self._blocks.setdefault(str(data.get("index")), {}), mapping(data.get("delta")))
+            case "content_block_stop" if data.get("incomplete"):
+                self._blocks.pop(str(data.get("index")), None)
             case "message_delta":
                 totals = {key: value for key, value in mapping(data.get("usage")).items() if value is not None}
                 beside = {key: value for key, value in data.items() if key not in ("type", "delta")}
                 usage = mapping(self._message.get("usage")) | totals
                 self._message |= beside | mapping(data.get("delta")) | {"usage": usage}
             case "message_stop":
-                self.whole = self.ended = True
+                self.whole, self.ended = not self._damaged, True
             case "error":
                 self.error, self.ended = data, True
 

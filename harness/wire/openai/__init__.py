@@ -1,5 +1,6 @@
 """OpenAI's chat completions API."""
 
+import re
 from itertools import takewhile
 from typing import Any
 
@@ -35,6 +36,8 @@ _FINISH_REASONS = {
 _ERROR_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 _ID_SHAPES = {"reply": ("chatcmpl-", 29), "request": ("req_", 32)}
 _PROMPT_FIELDS = ("model", "tools", "messages", "stream")
+_OWN_FIELDS = ("max_completion_tokens", "response_format", "stream_options", "stop", "n", "seed", "functions")
+_OWN_MODEL = re.compile(r"(ft:)?(gpt-|chatgpt-|o\d)")
 
 
 class OpenAIChat(Api):
@@ -135,6 +138,18 @@ class OpenAIChat(Api):
             f"x-ratelimit-remaining-{kind}": str(remaining),
             f"x-ratelimit-reset-{kind}": f"{round(reset_seconds, 3):g}s",
         }
+
+    def resemblance(self, body: Json) -> int:
+        own_fields = (
+            any(name in body for name in _OWN_FIELDS)
+            or any("function" in tool for tool in mappings(body.get("tools")))
+            or any(
+                "tool_calls" in message or message.get("role") in ("system", "developer", "tool")
+                for message in mappings(body.get("messages"))
+            )
+        )
+        # Other vendors speak this format too, so it wins when nothing else tells.
+        return 8 * bool(_OWN_MODEL.match(str(body.get("model")))) + 4 * own_fields + 1
 
 
 def _read_tool(tool: Json) -> ToolDefinition:

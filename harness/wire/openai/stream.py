@@ -1,9 +1,6 @@
 """A chat completion as a stream of chunks, and back."""
 
 from collections.abc import Iterator
-from typing import Any
-
-from pydantic_core import from_json
 
 from harness.wire import sse
 from harness.wire.model import Json, mapping, mappings, whole_number
@@ -40,7 +37,7 @@ def _parts(choice: Json) -> Iterator[Json]:
 
 class Reader:
     def __init__(self) -> None:
-        self.whole = self.ended = False
+        self.whole = self.ended = self._damaged = False
         self.error: Json | None = None
         self._head: Json = {}
         self._choices: dict[int, Json] = {}
@@ -48,10 +45,11 @@ class Reader:
 
     def feed(self, event: sse.Event) -> None:
         self.ended = self.ended or event.data.startswith("[DONE]")
-        try:
-            chunk = mapping(from_json(event.data))
-        except ValueError:
-            return  # The end mark, a comment or a keep-alive. A damaged reply shows by never becoming whole.
+        if not isinstance(chunk := event.json(), dict):
+            # A keep-alive does no harm, but a reply that lost one of its own chunks is not whole.
+            if event.data and not self.ended:
+                self._damaged, self.whole = True, False
+            return
         if chunk.get("error"):
             self.error, self.ended = chunk, True
             return
@@ -64,7 +62,8 @@ class Reader:
                 _merge(calls.setdefault(whole_number(call.pop("index", 0)), {}), call)
             _merge(choice, {"message": delta, "logprobs": part.get("logprobs")})
             choice["finish_reason"] = part.get("finish_reason") or choice["finish_reason"]
-        self.whole = bool(self._choices) and all(choice["finish_reason"] for choice in self._choices.values())
+        finished = bool(self._choices) and all(choice["finish_reason"] for choice in self._choices.values())
+        self.whole = finished and not self._damaged
 
     def body(self) -> Json:
         for index, calls in self._calls.items():

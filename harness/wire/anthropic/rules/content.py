@@ -26,13 +26,13 @@ def _(request: Request) -> Broken:
             )
         elif not request.model.system_messages:
             yield "role 'system' is not supported on this model"
-        elif roles[turn + 1 : turn + 2] == ["user"]:
-            yield f"messages.{turn}: role 'system' must precede an 'assistant' message or end the array"
         elif turn and roles[turn - 1] == "assistant" and not _ends_in_server_result(request, turn - 1):
             yield (
                 f"messages.{turn}: role 'system' must follow a 'user' message or an 'assistant' message ending in a "
                 "server tool result"
             )
+        elif roles[turn + 1 : turn + 2] == ["user"]:
+            yield f"messages.{turn}: role 'system' must precede an 'assistant' message or end the array"
 
 
 def _ends_in_server_result(request: Request, turn: int) -> bool:
@@ -91,7 +91,7 @@ def _(request: Request) -> Broken:
     f"Recorded 400 in activeagents/activeagent; {DOCS}/api/errors#prefill-not-supported",
 )
 def _(request: Request) -> Broken:
-    if not request.model.prefill and request.prefill() is not None:
+    if not request.model.prefill and request.prefill() is not None and not request.context.counting_tokens:
         yield "This model does not support assistant message prefill. The conversation must end with a user message."
 
 

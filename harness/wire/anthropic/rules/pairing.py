@@ -14,7 +14,7 @@ _STOP_REASONS = f"{DOCS}/build-with-claude/handling-stop-reasons"
     "block-role",
     "error",
     "A `tool_use` is outside an assistant message, or a `tool_result` outside a user message.",
-    f"{DOCS}/agents-and-tools/tool-use/overview",
+    "The API's messages are quoted in public source files: “blocks can only be in `user` messages”",
 )
 def _(request: Request) -> Broken:
     roles = request.roles

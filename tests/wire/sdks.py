@@ -1,0 +1,66 @@
+"""What the real SDKs make of a response's bytes."""
+
+from functools import cache
+
+import anthropic
+import httpx2
+import openai
+from openai.lib.streaming.chat import ChatCompletionStreamState
+
+from harness.wire import sse
+
+REQUEST = {"model": "any", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
+_next = []
+
+
+@cache
+def _client(name):
+    http = httpx2.Client(transport=httpx2.MockTransport(lambda request: _next.pop()))
+    kind = anthropic.Anthropic if name == "anthropic" else openai.OpenAI
+    return kind(api_key="dummy", base_url="http://127.0.0.1", http_client=http, max_retries=0)
+
+
+def plain(name, body, status=200):
+    _next[:] = [httpx2.Response(status, headers={"content-type": "application/json"}, content=body)]
+    client = _client(name)
+    create = client.beta.messages.create if name == "anthropic" else client.chat.completions.create
+    return _data(create(**REQUEST))
+
+
+def streamed(name, pieces, content_type="text/event-stream"):
+    _next[:] = [httpx2.Response(200, headers={"content-type": content_type}, content=iter(pieces))]
+    if name == "anthropic":
+        with _client(name).beta.messages.stream(**REQUEST) as stream:
+            return _data(stream.get_final_message())
+    state = ChatCompletionStreamState()
+    for chunk in _client(name).chat.completions.create(**REQUEST, stream=True):
+        state.handle_chunk(chunk)
+    return _data(state.current_completion_snapshot)
+
+
+def read_stream(api, pieces):
+    """Our own reader, after the same bytes."""
+    parser, reader = sse.Parser(), api.stream_reader()
+    for piece in pieces:
+        for event in parser.feed(piece):
+            reader.feed(event)
+    return reader
+
+
+def _data(message):
+    data = _without_nulls(message.to_dict(warnings=False))
+    # Only a stream has these: padding against traffic analysis, and each call's place in the list.
+    data.pop("obfuscation", None)
+    for choice in data.get("choices", ()):
+        for call in choice["message"].get("tool_calls", ()):
+            call.pop("index", None)
+    return data
+
+
+def _without_nulls(value):
+    """The SDKs give None for a field that is absent. A null in a call's arguments is data."""
+    if isinstance(value, dict):
+        return {
+            key: item if key == "input" else _without_nulls(item) for key, item in value.items() if item is not None
+        }
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

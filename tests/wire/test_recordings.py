@@ -1,0 +1,78 @@
+"""The wire code against real traffic."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import cassette
+from harness.wire import APIS, sse
+from harness.wire.rules import Context
+from tests.wire import sdks
+
+FOLDER = os.environ.get("HARNESS_RECORDINGS")
+pytestmark = pytest.mark.skipif(not FOLDER, reason="HARNESS_RECORDINGS does not name a folder of recordings")
+
+# These 400s depend on more than the body: a tokenizer, the account, the web, a beta header or the grammar compiler.
+UNEXPLAINED = re.compile(
+    "prompt is too long|too many total text bytes|credit balance|Unable to download|Input tag 'file'"
+    "|too complex for compilation|Circular reference|property 'properties' is not supported"
+)
+
+
+@pytest.fixture(scope="module")
+def exchanges():
+    paths = sorted(path for path in Path(FOLDER, "cassettes").rglob("*") if path.is_file())
+    return [(f"{path.name} {one.number}", one) for path in paths for one in cassette.read(path).exchanges]
+
+
+@pytest.fixture(scope="module")
+def verdicts(exchanges):
+    """For each request: its name, the real status and error, and the first error that the rules give."""
+    requests = [
+        (name, one.endpoint.api, one.endpoint.counts_tokens, one.request_json(), one.status, one.body)
+        for name, one in exchanges
+    ]
+    for row in map(json.loads, Path(FOLDER, "exchanges.jsonl").read_bytes().splitlines()):
+        requests.append((row["path"], APIS["anthropic"], False, row["request"], row["status"], json.dumps(row)))
+    found = []
+    for name, api, counting, body, status, answer in requests:
+        errors = [v.error for v in api.check(body, Context(counting_tokens=counting)) if v.severity == "error"]
+        ours = api.write_error(errors[0], "")["error"] if errors else None
+        found.append((name, status, json.loads(answer)["error"] if status == 400 else None, ours))
+    return found
+
+
+def type_and_path(error):
+    path = re.match(r"[\w.]+(?=: )", error["message"])
+    return error["type"], error.get("param") or (path.group() if path else error["message"])
+
+
+def test_no_accepted_request_is_rejected(verdicts):
+    accepted = [(name, ours) for name, status, _, ours in verdicts if status == 200]
+    assert len(accepted) > 500
+    assert [(name, ours) for name, ours in accepted if ours] == []
+
+
+def test_explained_400s_get_the_same_type_and_path(verdicts):
+    explained = [(real, ours) for _, _, real, ours in verdicts if real and not UNEXPLAINED.search(real["message"])]
+    missed = [real for real, ours in explained if not ours or type_and_path(ours) != type_and_path(real)]
+    assert len(explained) >= 20
+    assert len(missed) <= len(explained) / 10, missed
+
+
+def test_every_reply_written_again_gives_the_sdk_the_same_message(exchanges):
+    answered = [(name, one) for name, one in exchanges if one.status == 200 and not one.endpoint.counts_tokens]
+    assert len(answered) > 400
+    for name, one in answered:
+        api, reply = one.endpoint.api, one.reply()
+        assert reply, name
+        if one.request_json().get("stream"):
+            real = sdks.streamed(api.name, [one.body], one.headers.get("content-type", ""))
+        else:
+            real = sdks.plain(api.name, one.body)
+        prompt, _ = api.read_request({"stream_options": {"include_usage": True}})
+        assert sdks.plain(api.name, sse.encode(api.write_reply(reply, 0))) == real, name
+        assert sdks.streamed(api.name, api.write_stream(reply, prompt, 0)) == real, name
