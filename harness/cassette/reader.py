@@ -13,6 +13,7 @@ from harness.cassette import scrub
 from harness.cassette.model import FORMAT, Cassette, Ending, Exchange
 from harness.support import files, yaml_tree
 from harness.support.errors import InvalidInput
+from harness.support.text import printable, quoted
 from harness.wire import Endpoint, route, sse
 from harness.wire.model import Json, mapping
 
@@ -51,9 +52,8 @@ def parse(text: str, path: Path) -> Cassette:
         raise InvalidInput(f"{files.shown(path)}:1: is not a cassette: it has no list of `interactions`")
     label = mapping(mapping(data.get("metadata")).get("harness"))
     if label.get("format", FORMAT) != FORMAT:
-        raise InvalidInput(
-            f"{files.shown(path)}: has cassette format {label['format']}, and this harness reads {FORMAT}. Upgrade it."
-        )
+        found = f"has cassette format {quoted(label['format'], 80)}, and this harness reads {FORMAT}"
+        raise InvalidInput(f"{files.shown(path)}: {found}. Upgrade the harness, or record it again.")
     cassette, unpacked_bytes = Cassette(path, [], label=label), 0
     for number, interaction in enumerate(data["interactions"], 1):
         try:
@@ -61,7 +61,10 @@ def parse(text: str, path: Path) -> Cassette:
             url = request.get("uri") or request.get("url")
             if not isinstance(url, str):
                 raise _Malformed("its request has no `uri`")
-            if endpoint := route(str(request.get("method")), url):
+            method = request.get("method")
+            if not (isinstance(method, str) and re.fullmatch("[A-Za-z-]+", method)):
+                raise _Malformed(f"its request's `method` is {quoted(method, 80)}, which is no HTTP method")
+            if endpoint := route(method, url):
                 cassette.exchanges.append(_exchange(endpoint, url, request, _part(interaction, "response"), number))
                 unpacked_bytes += len(cassette.exchanges[-1].request) + len(cassette.exchanges[-1].body)
             else:
@@ -69,9 +72,8 @@ def parse(text: str, path: Path) -> Cassette:
             if unpacked_bytes > LIMIT_BYTES:
                 raise _Malformed(f"its bodies unpack past the limit of {LIMIT_BYTES // files.MEGABYTE} MB")
         except _Malformed as error:
-            raise InvalidInput(
-                f"{files.shown(path)}: the cassette is corrupt at interaction {number}: {error}"
-            ) from None
+            cause = f"the cassette is corrupt at interaction {number}: {error}"
+            raise InvalidInput(printable(f"{files.shown(path)}: {cause}")) from None
     return cassette
 
 
@@ -90,7 +92,7 @@ def _document(text: str, path: Path) -> Any:
         line, cause = error.line, str(error)
     except (RecursionError, ValueError) as error:
         line, cause = 1, str(error)
-    raise InvalidInput(f"{files.shown(path)}:{line}: the cassette is corrupt: {cause}")
+    raise InvalidInput(printable(f"{files.shown(path)}:{line}: the cassette is corrupt: {cause}"))
 
 
 def _events(text: str) -> Iterator[Any]:

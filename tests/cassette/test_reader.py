@@ -110,6 +110,8 @@ CORRUPT = {
     "given twice": STANDARD + STANDARD,
     "interaction 2: it has no `response`": dumped(interaction(), {"request": REQUEST}),
     "has no `uri`": dumped(interaction(request={})),
+    "is no HTTP method": dumped(interaction(request=REQUEST | {"method": "POST "})),
+    'has cassette format "1"': dumped(metadata={"harness": {"format": "1"}}),
     "no status code": dumped(interaction(status={"code": "OK"})),
     "a body is missing": dumped({"request": REQUEST, "response": {"status": 200}}),
     "neither text nor bytes": dumped(interaction(7)),
