@@ -6,6 +6,9 @@ from harness.wire.rules import Broken, Table
 RULES: Table[Request] = Table()
 
 _EMPTY = "all messages must have non-empty content except for the optional final assistant message"
+_EMPTY_TEXT = "text content blocks must be non-empty"
+_BLANK_TEXT = "text content blocks must contain non-whitespace text"
+_MARKED_EMPTY = "cache_control cannot be set for empty text blocks"
 
 
 @RULES.rule(
@@ -74,14 +77,20 @@ def _(request: Request) -> Broken:
     "https://github.com/anthropics/claude-code/issues/59812; https://github.com/anthropics/claude-code/issues/23440",
 )
 def _(request: Request) -> Broken:
-    for turn, _, block in request.blocks["text"]:
+    for index, block in request.system:
+        if block["type"] == "text" and not block["text"]:
+            yield f"system.{index}: {_MARKED_EMPTY}" if block.get("cache_control") else f"system: {_EMPTY_TEXT}"
+        elif block["type"] == "text" and block["text"].isspace():
+            yield f"system: {_BLANK_TEXT}"
+    for turn, position, block in request.blocks["text"]:
         if not block["text"]:
-            yield "messages: text content blocks must be non-empty"
+            marked = block.get("cache_control")
+            yield f"{request.path(turn, position)}.text: {_MARKED_EMPTY}" if marked else f"messages: {_EMPTY_TEXT}"
         elif block["text"].isspace() and (
             request.roles[turn] != "assistant"
             or all(other["type"] == "text" and not other["text"].strip() for other in request.turns[turn])
         ):
-            yield "messages: text content blocks must contain non-whitespace text"
+            yield f"messages: {_BLANK_TEXT}"
 
 
 @RULES.rule(

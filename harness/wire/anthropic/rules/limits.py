@@ -23,9 +23,9 @@ def _(request: Request) -> Broken:
 
 
 @RULES.rule(
-    "cache-control-placement",
+    "cache-control-order",
     "warning",
-    "`cache_control` is on an empty text block, or a marker for an hour follows one for five minutes.",
+    "A `cache_control` marker for an hour follows one for five minutes.",
     "One third-party list of the API's errors",
 )
 def _(request: Request) -> Broken:
@@ -33,8 +33,6 @@ def _(request: Request) -> Broken:
     marked += [(f"{request.path(turn, at)}.{block['type']}", block) for turn, at, block in request.marked]
     short = False
     for path, block in marked:
-        if block.get("text") == "":
-            yield f"{path}: cache_control cannot be set for empty text blocks"
         if mapping(block["cache_control"]).get("ttl") != "1h":
             short = True
         elif short:
