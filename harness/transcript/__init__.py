@@ -1,5 +1,6 @@
 """The append-only record of a run: the only thing that checks, snapshots and reports read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -50,11 +51,13 @@ class ToolCall:
 
 
 class Transcript:
-    def __init__(self, masks: Masks | None = None) -> None:
+    def __init__(self, masks: Masks | None = None, folders: Sequence[str] = ()) -> None:
         self.events: list[Event] = []
         self.watched_tools: set[str] = set()
         """The tools whose every run is seen."""
         self.masks = masks or Masks()
+        self.folders = folders
+        """The user's own, which the text names in the same way on every machine."""
 
     def of(self, kind: type[E]) -> list[E]:
         return [event for event in self.events if type(event) is kind]
@@ -174,7 +177,7 @@ class Transcript:
     @property
     def text(self) -> str:
         """What a snapshot stores."""
-        return render(self.events, self.masks)
+        return render(self.events, self.masks, folders=self.folders)
 
     def __str__(self) -> str:
         return self.text

@@ -1,0 +1,39 @@
+"""Tells the agent's own code from everyone else's, to show where it was."""
+
+import os
+import site
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+_OURS = str(Path(__file__).parents[1]) + os.sep
+_PYTHONS = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
+_INSTALLED = tuple(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages()))
+_FRAMES_SHOWN = 3
+
+
+def is_installed(filename: str) -> bool:
+    return filename.startswith(_INSTALLED) or f"{os.sep}site-packages{os.sep}" in filename
+
+
+def is_ours_or_pythons(filename: str) -> bool:
+    return filename.startswith(_OURS) or (filename.startswith(_PYTHONS) and not is_installed(filename))
+
+
+def is_library(filename: str) -> bool:
+    return is_installed(filename) or is_ours_or_pythons(filename)
+
+
+def describe(frames: Iterable[tuple[FrameType, int]]) -> str:
+    """The innermost of the user's own frames. They are given outermost first."""
+    own = [(frame, line) for frame, line in frames if not is_library(frame.f_code.co_filename)]
+    return "\n".join(
+        f"{entry.filename}:{entry.lineno} in {entry.name}: {entry.line}".removesuffix(": ")
+        for entry in traceback.StackSummary.extract(iter(own[-_FRAMES_SHOWN:]))
+    )
+
+
+def describe_stack(frame: FrameType | None) -> str:
+    return describe(reversed(list(traceback.walk_stack(frame)))) if frame else ""

@@ -1,0 +1,94 @@
+"""Watches a run in real time, from a thread of its own, for what the clock cannot see."""
+
+import _thread
+import ctypes
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+
+from harness.world.patches import Patches
+from harness.world.time import real
+from harness.world.time.clock import Clock, Owner, Strand, current
+from harness.world.time.unwinding import Stop
+
+_TICK_SECONDS = 0.05
+_TICKS_UNTIL_BLOCKED = 5
+_IDLE_CPU_SECONDS = 0.0002
+_CLEAN_UP_SECONDS = 2.0
+_DEBUGGERS = ("bdb.py", "pdb.py", "pydevd.py")
+_raise_in_thread = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_ulong, ctypes.c_void_p)(
+    ("PyThreadState_SetAsyncExc", ctypes.pythonapi)
+)
+
+
+class _Interruption(Stop):
+    """Python makes the instance in the interrupted thread, which is our one chance to run code there."""
+
+    def __init__(self, *_: object) -> None:
+        if strand := current():
+            strand.unwinding.insist()
+
+
+def _on_signal(*_: object) -> None:
+    if (strand := current()) and strand.clock.stopped:
+        raise Stop
+
+
+class Keeper:
+    def __init__(self, clock: Clock, owner: Owner, limit_seconds: float, patches: Patches) -> None:
+        self._clock, self._owner, self._limit_seconds = clock, owner, limit_seconds
+        self._dismissed, self._gone = real.closed_gate(), real.closed_gate()
+        self._has_signal = clock.main.thread is threading.main_thread()
+        if self._has_signal:  # Only a signal gets a thread out of a system call. Nothing else uses this one.
+            before = signal.signal(signal.SIGURG, _on_signal)
+            patches.callback(signal.signal, signal.SIGURG, before or signal.SIG_DFL)
+        _thread.start_new_thread(self._watch, ())
+
+    def dismiss(self) -> None:
+        self._dismissed.release()
+        real.acquire(self._gone)
+        _raise_in_thread(_thread.get_ident(), None)
+
+    def _watch(self) -> None:
+        idle_ticks, cpu_before, watched = 0, 0.0, None
+        try:
+            while not real.acquire(self._dismissed, True, _TICK_SECONDS):
+                holder = self._clock.holder
+                cpu = real.module.process_time() - real.module.thread_time()
+                is_idle = holder is watched and cpu - cpu_before < _IDLE_CPU_SECONDS
+                idle_ticks, cpu_before, watched = idle_ticks + 1 if is_idle else 0, cpu, holder
+                is_blocked = idle_ticks >= _TICKS_UNTIL_BLOCKED and bool(self._clock.line)
+                if (is_blocked or self._is_overdue()) and self._is_excused(holder):
+                    self._clock.made_progress()
+                elif self._is_overdue():
+                    self._end_run()
+                elif holder and is_blocked:
+                    self._clock.set_loose(holder)
+                if holder and is_blocked and self._clock.stopped:
+                    self._clock.set_loose(holder)
+        finally:
+            self._gone.release()
+
+    def _is_overdue(self) -> bool:
+        limit = _CLEAN_UP_SECONDS if self._clock.stopped else self._limit_seconds
+        return real.monotonic() - self._clock.progress_at > limit
+
+    def _is_excused(self, holder: Strand | None) -> bool:
+        """It is importing a library, waiting for a live reply, or sitting at a breakpoint."""
+        if holder and holder.aside and holder not in self._clock.line and not self._clock.stopped:
+            return True
+        stacks = [traceback.walk_stack(frame) for frame in sys._current_frames().values()]
+        return any(frame.f_code.co_filename.endswith(_DEBUGGERS) for stack in stacks for frame, _ in stack)
+
+    def _end_run(self) -> None:
+        if not self._clock.stopped:
+            self._owner.stuck("real_limit")
+            self._clock.progress_at -= _CLEAN_UP_SECONDS
+        for strand in (self._clock.holder, *self._clock.loose):
+            if strand and not strand.aside and strand.thread.ident:
+                _raise_in_thread(strand.thread.ident, id(_Interruption))
+                if strand is self._clock.main and self._has_signal:
+                    with suppress(ProcessLookupError):
+                        signal.pthread_kill(strand.thread.ident, signal.SIGURG)

@@ -1,0 +1,74 @@
+"""Gets a thread out of the agent's code, even if that code catches everything."""
+
+import dis
+import sys
+from functools import partial
+from types import FrameType
+from typing import Any, NoReturn
+
+from harness.world.frames import is_ours_or_pythons
+
+_POLITE_ATTEMPTS = 20
+_WITH_EXIT = bytes([dis.opmap["PUSH_EXC_INFO"], 0, dis.opmap["WITH_EXCEPT_START"]])
+
+
+class Stop(BaseException):
+    """The harness has ended the run, and has stored why. No SDK retries or wraps this."""
+
+
+class Unwinding:
+    """At first `Stop` is only raised. If it keeps being caught, a tracer raises it again on every line."""
+
+    def __init__(self) -> None:
+        self.outermost: FrameType | None = None
+        """The last frame that belongs to the run."""
+        self._attempts = 0
+        self._traced: dict[FrameType, Any] = {}
+        self._tracer_before: Any = None
+
+    def raise_stop(self, reason: str) -> NoReturn:
+        self._attempts += 1
+        if self._attempts > _POLITE_ATTEMPTS:
+            self.insist()
+        raise Stop(reason)
+
+    def insist(self) -> None:
+        if not self._traced:
+            self._tracer_before = sys.gettrace()
+        frame: FrameType | None = sys._getframe(1)
+        while frame:
+            if not is_ours_or_pythons(frame.f_code.co_filename) and frame not in self._traced:
+                self._traced[frame] = frame.f_trace
+                self.arm(frame)
+            frame = None if frame is self.outermost else frame.f_back
+
+    def arm(self, frame: FrameType) -> None:
+        if frame in self._traced:
+            sys.settrace(_leave_new_frames_alone)
+            frame.f_trace = _Tracer(self, frame)
+
+    def finish(self) -> None:
+        traced, self._traced, self.outermost = self._traced, {}, None
+        for frame, tracer in traced.items():
+            frame.f_trace = tracer
+        if traced:
+            sys.settrace(self._tracer_before)
+
+
+class _Tracer:
+    def __init__(self, unwinding: Unwinding, frame: FrameType) -> None:
+        self._rearm = partial(unwinding.arm, frame)
+
+    def __call__(self, frame: FrameType, event: str, _: object) -> Any:
+        # A `with` block still gets to release what it holds.
+        if event != "line" or frame.f_code.co_code.startswith(_WITH_EXIT, frame.f_lasti):
+            return self
+        del self  # The traceback must not keep it alive.
+        raise Stop
+
+    def __del__(self) -> None:
+        self._rearm()  # Python drops a tracer that raises, and switches tracing off.
+
+
+def _leave_new_frames_alone(*_: object) -> None:
+    return None
