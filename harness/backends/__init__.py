@@ -1,0 +1,1 @@
+"""What answers for the model: a script, a recording, or the real provider."""

@@ -1,0 +1,118 @@
+"""Passes requests on to the real provider, and keeps what comes back."""
+
+from collections.abc import Iterator
+
+import httpx2
+
+from harness.backends.replay import recorded_response
+from harness.cassette import Exchange
+from harness.cassette.model import Ending
+from harness.support.errors import Failure
+from harness.support.text import count
+from harness.transcript import Transcript
+from harness.wire import sse
+from harness.world.backend import Refused, Request, Response
+from harness.world.settings import Limits
+from harness.world.time import real
+from harness.world.time.clock import aside
+from harness.world.transport import PASS_THROUGH
+
+_OF_THE_CONNECTION = ("host", "content-length", "content-encoding", "transfer-encoding", "accept-encoding")
+_CREDENTIALS = ("authorization", "x-api-key", "api-key")
+
+
+class Live:
+    """It keeps the baton while it waits, so that a recording has the order that its replay will have."""
+
+    is_fake = False
+
+    def __init__(self, transcript: Transcript, limits: Limits, *, timed: bool) -> None:
+        self.exchanges: list[Exchange] = []
+        self.credentials: dict[str, str] = {}
+        """The keys that were sent, which the agent may have from somewhere other than the environment."""
+        self.last_error = ""
+        self.provided_requests = limits.live_requests
+        self._transcript, self._limits, self._timed = transcript, limits, timed
+        self._spoiled: dict[bytes, Exchange] = {}
+        self._client = httpx2.Client(follow_redirects=True)
+
+    def answer(self, request: Request) -> Response:
+        content = request.call.content
+        if exchange := self._spoiled.get(content):  # A fault struck the real answer. The retry gets it, as in replay.
+            response = recorded_response(exchange, timed=self._timed)
+        else:
+            self._check_budget(request)
+            with aside():
+                response = self._send(request)
+            self._spoiled[content] = self.exchanges[-1]
+        response.commit = lambda: self._spoiled.__delitem__(content)
+        return response
+
+    def unused(self) -> list[Failure]:
+        return []
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _check_budget(self, request: Request) -> None:
+        tokens = self._transcript.input_tokens + self._transcript.output_tokens + request.estimated_tokens
+        if len(self.exchanges) >= self._limits.live_requests:
+            key, budget = "live_requests", count(self._limits.live_requests, "request")
+        elif tokens > self._limits.live_tokens:
+            key, budget = "live_tokens", f"{self._limits.live_tokens:,} tokens"
+        else:
+            return
+        message = f"request {request.number} was not sent, as it would pass the live budget of {budget}"
+        raise Refused(Failure(message, "either", f"If that is expected, raise `limits.{key}`.", ("limits", key)))
+
+    def _send(self, request: Request) -> Response:
+        call = request.call
+        headers = _end_to_end(httpx2.Headers(call.headers.items()))  # type: ignore[arg-type]
+        for name in headers.keys() & _CREDENTIALS:
+            self.credentials[f"the {name} header"] = headers[name].removeprefix("Bearer ")
+        exchange = Exchange(call.endpoint, call.url, call.content, 0, {}, b"", headers, number=len(self.exchanges) + 1)
+        self.exchanges.append(exchange)
+        timeouts = call.timeouts or httpx2.Timeout(600).as_dict()
+        extensions = {"timeout": timeouts, PASS_THROUGH: True}
+        outgoing = httpx2.Request("POST", call.url, headers=headers, content=call.content, extensions=extensions)
+        started = real.monotonic()
+        try:
+            incoming = self._client.send(outgoing, stream=True)
+            exchange.status, exchange.headers = incoming.status_code, _end_to_end(incoming.headers)
+            if not exchange.streamed:
+                exchange.body = incoming.read()
+        except httpx2.RequestError as error:
+            exchange.status, exchange.headers, exchange.ending = 0, {}, self._ending(error)
+        exchange.wait_seconds = round(real.monotonic() - started, 3)
+        response = recorded_response(exchange, timed=self._timed)
+        if exchange.streamed:
+            response.chunks, response.close = self._events(incoming, exchange), incoming.close
+        return response
+
+    def _events(self, incoming: httpx2.Response, exchange: Exchange) -> Iterator[tuple[float, bytes]]:
+        """Each event is passed on as it arrives, and recorded only then, so that an agent may stop reading."""
+        parser, pieces, waited = sse.Parser(), incoming.iter_bytes(), 0.0
+        while True:
+            started = real.monotonic()
+            try:
+                with aside():
+                    piece = next(pieces, None)
+            except httpx2.RequestError as error:
+                piece, exchange.ending = None, self._ending(error)
+            waited += real.monotonic() - started
+            for event in [event.raw for event in parser.feed(piece)] if piece is not None else [parser.pending]:
+                if event:
+                    seconds, waited = round(waited, 3), 0
+                    exchange.body += event
+                    exchange.event_seconds.append(seconds)
+                    yield seconds * self._timed, event
+            if piece is None:
+                return
+
+    def _ending(self, error: httpx2.RequestError) -> Ending:
+        self.last_error = f"{type(error).__name__} from {error.request.url.host}: {error}"
+        return "timeout" if isinstance(error, httpx2.TimeoutException) else "drop"
+
+
+def _end_to_end(headers: httpx2.Headers) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if name not in _OF_THE_CONNECTION}

@@ -1,0 +1,123 @@
+"""Puts a world and a backend together."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from harness.simulation.in_process import World
+from harness.simulation.setup import Provider, Setup
+from harness.simulation.stage import Stage, choose_mode, require_key
+from harness.support import project
+from harness.support.errors import InvalidInput, RunFailed, dotted
+from harness.support.text import printable
+from harness.support.validation import validate
+from harness.transcript import Transcript
+
+
+class _Arguments(Setup):
+    provider: Provider
+
+
+class Simulation:
+    """What `simulate` returns. It runs once, in a `with` block."""
+
+    def __init__(self, arguments: _Arguments, mode: str | None) -> None:
+        chosen = choose_mode(arguments, mode)
+        require_key(chosen, [arguments.provider], {})
+        self._arguments = arguments
+        self._stage = Stage(arguments, chosen, [str(project.find_root(Path.cwd()))])
+        self._entered: World | None = None
+
+    @property
+    def transcript(self) -> Transcript:
+        return self._stage.transcript
+
+    @cached_property
+    def client(self) -> Any:
+        """The provider's real SDK client."""
+        return self._world.make_client(is_async=False)
+
+    @cached_property
+    def async_client(self) -> Any:
+        return self._world.make_client(is_async=True)
+
+    @cached_property
+    def tools(self) -> dict[str, Callable[..., Any]]:
+        """The `tools`, as functions whose runs are counted and can be faulted."""
+        return self._world.injectable_tools()
+
+    @property
+    def _world(self) -> World:
+        if self._entered is None:
+            raise InvalidInput("use this inside `with harness.simulate(...) as sim:`")
+        return self._entered
+
+    def __enter__(self) -> Self:
+        if self._entered:
+            raise InvalidInput("a simulation runs once: call `harness.simulate` again")
+        self._entered = World(self._stage, self._arguments.provider, sys._getframe(1), {})
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        __tracebackhide__ = True
+        world, expect = self._world, self._arguments.expect
+        world.run.leave_agent()
+        try:
+            if isinstance(error, Exception):
+                world.note_raised(error)
+        finally:
+            world.close()
+        if isinstance(error, KeyboardInterrupt) or not (world.run.stopped or isinstance(error, Exception | None)):
+            return False
+        failures = self._stage.save_recording()[1] + self._stage.verdict()
+        expects_ending = expect.raises is not None or expect.outcome is not None
+        if error and not world.run.stopped and (isinstance(error, AssertionError) or not expects_ending):
+            failures = [failure for failure in failures if failure.key[:2] != ("expect", "outcome")]
+            # The exception is the news, unless a `pytest.raises` around the block would then pass for a wrong reason.
+            says_it_all = not self.transcript.requests or (expect.rejected is None and bool(self.transcript.rejected))
+            if isinstance(error, AssertionError) or says_it_all or not failures:
+                for failure in failures if self.transcript.requests else ():
+                    error.add_note(printable(failure.describe(dotted(failure.key))))
+                return False
+        if failures:
+            report = "\n".join(failure.describe(dotted(failure.key)) for failure in failures)
+            report = report.replace("harness record SCENARIO", "pytest --harness-mode record")
+            raise RunFailed(printable(report)) from error if isinstance(error, Exception) else None
+        return True
+
+
+def simulate(
+    *,
+    script: Sequence[Any] | None = None,
+    cassette: str | os.PathLike[str] | None = None,
+    faults: Sequence[Any] = (),
+    provider: str = "anthropic",
+    mode: str | None = None,
+    tools: Mapping[str, Any] | None = None,
+    clock: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    **others: Any,
+) -> Simulation:
+    """A world for a `with` block: a fake provider behind the real SDK, faults, and virtual time.
+
+    The arguments take what a scenario file's keys of the same name take, and so do `expect`, `api`, `limits`,
+    `placeholders`, `redact` and `waive`. Leaving the block raises `RunFailed` for whatever would fail a file.
+    """
+    given = {"script": script, "cassette": cassette, "faults": faults, "tools": tools, "clock": clock} | others
+    data = {
+        key: list(value) if isinstance(value, tuple) else value for key, value in given.items() if value is not None
+    }
+    arguments = validate(_Arguments, data | {"provider": provider, "seed": seed}, lambda _: "simulate")
+    if arguments.expect.snapshot or arguments.expect.printed is not None:
+        raise InvalidInput(
+            "simulate: use `assert sim.transcript == snapshot` and `capsys` for `snapshot` and `printed`"
+        )
+    if any(tool.patch for tool in arguments.tools.values()):
+        raise InvalidInput("simulate: `patch` needs a fresh copy of the agent. Pass `harness.load` a mapping instead.")
+    if arguments.cassette:
+        arguments = arguments.model_copy(update={"cassette": os.path.abspath(arguments.cassette)})
+    return Simulation(arguments, mode)

@@ -1,0 +1,31 @@
+"""An exception that left the agent, as the transcript keeps it."""
+
+import dis
+import traceback
+from collections.abc import Sequence
+
+from harness.transcript.events import Raised
+from harness.world import frames
+
+
+def describe(error: BaseException, at: float, injected: Sequence[BaseException]) -> Raised:
+    classes = tuple(kind.__name__ for kind in type(error).__mro__[:-1])
+    where = frames.describe(traceback.walk_tb(error.__traceback__))
+    causes = [error, error.__cause__, *getattr(error, "exceptions", ())]
+    is_injected = any(cause is one for cause in causes for one in injected)
+    return Raised(at, classes, str(error), where, _came_from_a_raise(error), is_injected)
+
+
+def _came_from_a_raise(error: BaseException) -> bool:
+    """Whether someone meant it: a `raise` or `sys.exit` in the agent, or a library's own kind of exception."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if last is None or isinstance(error, SystemExit | TimeoutError):
+        return True
+    code = last.tb_frame.f_code
+    if frames.is_library(code.co_filename):
+        home = type(error).__module__.partition(".")[0]
+        is_parsing = home in ("json", "pydantic", "pydantic_core")
+        return not is_parsing and (home != "builtins" or isinstance(error, ConnectionError))
+    return code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"] and not isinstance(error, AssertionError)

@@ -1,0 +1,73 @@
+"""What a scenario file and `simulate` can both say."""
+
+import os
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from harness.backends.script import Script
+from harness.backends.scripted import ApiSettings
+from harness.checks.expectations import Expect
+from harness.support.text import suggest
+from harness.support.validation import Model, Pattern, Text, mistake
+from harness.wire import APIS
+from harness.world.faults import Faults
+from harness.world.faults.base import ToolFault
+from harness.world.settings import ClockSettings, Limits
+from harness.world.tool_spec import ToolSpec
+
+Mode = Literal["scripted", "replay", "record", "live"]
+LIVE_MODES = ("record", "live")
+
+
+def _is_provider(name: str) -> str:
+    if name not in APIS:
+        raise mistake(f"there is no provider `{name}`. {suggest(name, APIS)}")
+    return name
+
+
+def _as_tool(tool: Any) -> Any:
+    return {"returns": tool} if callable(tool) else {} if tool is None else tool
+
+
+Provider = Annotated[str, AfterValidator(_is_provider), Field(json_schema_extra={"enum": [*APIS]})]
+FilePath = Annotated[
+    str, Field(min_length=1), BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)
+]
+
+
+class Setup(Model):
+    script: Script | None = None
+    """The model's replies, in order."""
+    cassette: FilePath | None = None
+    """A recording to replay, or to write with `harness record`."""
+    tools: dict[str, Annotated[ToolSpec, BeforeValidator(_as_tool)]] = Field(default_factory=dict)
+    """Tools by name."""
+    faults: Faults = Field(default_factory=list)
+    """What goes wrong, laid over any backend. A fault that never fires fails the run."""
+    expect: Expect = Field(default_factory=Expect)
+    """What must hold. Everything that does not is reported together."""
+    waive: dict[str, Annotated[Text, Field(min_length=1)]] = Field(default_factory=dict)
+    """Invariants that are not checked, each with the reason."""
+    clock: ClockSettings = Field(default_factory=ClockSettings)
+    """Virtual time."""
+    seed: int = 0
+    """Fixes `random`, `uuid4` and the fake's ids."""
+    api: ApiSettings = Field(default_factory=ApiSettings)
+    """How the scripted provider behaves."""
+    limits: Limits = Field(default_factory=Limits)
+    """Past one of these the run fails."""
+    placeholders: dict[str, Pattern] = Field(default_factory=dict)
+    """`NAME: regex` for what varies between runs. Matching a recording ignores it, and a snapshot has `<NAME>`."""
+    redact: dict[str, Pattern] = Field(default_factory=dict)
+    """Like `placeholders`, and also replaced in the cassette before it is written."""
+
+    @model_validator(mode="after")
+    def _faulted_tools_exist(self) -> Self:
+        for index, fault in enumerate(self.faults):
+            if isinstance(fault, ToolFault) and fault.tool not in self.tools:
+                message = (
+                    f"`{fault.tool}` is not under `tools`, so it cannot be faulted. {suggest(fault.tool, self.tools)}"
+                )
+                raise mistake(message, "faults", index, fault.name, "tool")
+        return self

@@ -1,0 +1,170 @@
+"""The provider's side of one run: picks the backend, and afterwards gives the verdict and keeps the recording."""
+
+import os
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+from urllib.parse import urlsplit
+
+from harness import cassette
+from harness.backends.replay import Replay
+from harness.backends.scripted import Scripted
+from harness.cassette import scrub
+from harness.cassette.reader import looks_like_cassette
+from harness.checks import expectations, invariants
+from harness.simulation.setup import LIVE_MODES, Mode, Setup
+from harness.support import secrets
+from harness.support.errors import Failure, InvalidInput
+from harness.support.files import shown
+from harness.support.masks import Masks
+from harness.support.text import count, suggest
+from harness.transcript import Transcript
+from harness.transcript.events import Received, Stopped
+from harness.wire import APIS
+from harness.world.backend import Backend
+from harness.world.faults import FaultPlan
+from harness.world.gateway import Gateway
+from harness.world.run import Run
+from harness.world.time import real
+
+if TYPE_CHECKING:
+    from harness.backends.live import Live
+
+
+class UnusableSetup(InvalidInput):
+    """About one key of the scenario, so that a file can add its place."""
+
+    def __init__(self, message: str, *key: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def choose_mode(setup: Setup, asked: str | None) -> Mode:
+    modes: tuple[Mode, ...] = get_args(Mode)
+    if asked is None and setup.script is None and setup.cassette is None:
+        raise UnusableSetup("there is no `script` and no `cassette`, so nothing can answer for the model")
+    if asked is None:
+        return "replay" if setup.script is None else "scripted"
+    if asked not in modes:
+        raise InvalidInput(f"there is no mode `{asked}`. {suggest(asked, modes)}")
+    needed = {"scripted": "script", "replay": "cassette", "record": "cassette"}.get(asked)
+    if needed and getattr(setup, needed) is None:
+        raise UnusableSetup(f"the mode `{asked}` needs a `{needed}`, and there is none")
+    return asked
+
+
+def require_key(mode: Mode, providers: Sequence[str], environment: Mapping[str, str]) -> None:
+    variables = [APIS[provider].key_variables for provider in providers]
+    if mode in LIVE_MODES and not any(environment.get(name) or os.environ.get(name) for v in variables for name in v):
+        names = " or ".join(names[0] for names in variables)
+        raise UnusableSetup(f"the mode `{mode}` calls the real API, and there is no key. Set {names}. Nothing was run.")
+
+
+class Stage:
+    def __init__(self, setup: Setup, mode: Mode, folders: Sequence[str] = ()) -> None:
+        self.setup, self.mode, self.is_live = setup, mode, mode in LIVE_MODES
+        self.transcript = Transcript(Masks(setup.placeholders | setup.redact), folders)
+        self.faults = FaultPlan(setup.faults)
+        self.secrets: dict[str, str] = {}
+        """Those that only the agent knew, such as the contents of its `.env`."""
+        try:
+            self._invariants = invariants.select(setup.expect.invariants, setup.waive)
+        except InvalidInput as error:
+            raise UnusableSetup(
+                str(error), *(("expect", "invariants") if setup.expect.invariants else ("waive",))
+            ) from None
+        self._live: Live | None = None
+        self._backend = self._make_backend()
+
+    @property
+    def was_stopped(self) -> bool:
+        return bool(self.transcript.of(Stopped))
+
+    def gateway(self, run: Run) -> Gateway:
+        return Gateway(run, self._backend, self.faults, self.setup.api, self.setup.limits, self.setup.seed)
+
+    def close(self) -> None:
+        if self._live:
+            self.secrets |= self._live.credentials
+            self._live.close()
+
+    def _make_backend(self) -> Backend:
+        setup, timed = self.setup, self.setup.clock.latency == "recorded"
+        if self.mode == "scripted":
+            return Scripted(setup.script or [], setup.api)
+        path = Path(setup.cassette or "")
+        if self.mode == "replay" and not path.exists():
+            raise UnusableSetup(
+                f"the cassette {shown(path)} does not exist. Make it with `harness record`.", "cassette"
+            )
+        if self.mode == "replay":
+            return Replay(cassette.read(path), self.transcript.masks, timed=timed)
+        if self.mode == "record" and path.exists() and path.stat().st_size and not looks_like_cassette(path):
+            raise UnusableSetup(f"{shown(path)} is not a cassette, so it will not be overwritten", "cassette")
+        from harness.backends.live import Live
+
+        self._live = Live(self.transcript, setup.limits, timed=timed)
+        return self._live
+
+    def verdict(self) -> list[Failure]:
+        transcript, expect = self.transcript, self.setup.expect
+        if stopped := transcript.of(Stopped):  # What else is unmet only follows from this.
+            causes = [failure for failure in expectations.check(expect, transcript) if failure.key[1] == "rejected"]
+            causes *= bool(transcript.rejected)
+            return [*causes, stopped[0].failure, *invariants.check(self._invariants, transcript)]
+        failures = expectations.check(expect, transcript) + invariants.check(self._invariants, transcript)
+        if not transcript.requests and expect.requests != 0:
+            message = "no model request was seen, so nothing was tested"
+            advice = (
+                "Check that the agent calls its model through httpx2 or httpx. If none is due, expect `requests: 0`."
+            )
+            return [*failures, Failure(message, "either", advice, ("agent",))]
+        last = next((event for event in reversed(transcript.events) if type(event) is Received), None)
+        if transcript.outcome == "answered" and not (last and (last.fault or last.rejected_by)):
+            failures += self._backend.unused()
+        return failures + self.faults.never_fired(transcript)
+
+    def save_recording(self) -> tuple[list[str], list[Failure]]:
+        """What to tell the user, and why the cassette was left as it was."""
+        if self.mode != "record" or not self._live:
+            return [], []
+        path, exchanges = Path(self.setup.cassette or ""), self._live.exchanges
+        if cause := self._spoils_recording(self._live):
+            message = f"{shown(path)} was left as it was, because {cause}"
+            return [], [Failure(message, "provider", "When that is mended: harness record {path}", ("cassette",))]
+        from harness.cassette import writer
+
+        label = {
+            "recorded_at": datetime.fromtimestamp(real.module.time(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "models": sorted({reply.model for exchange in exchanges if (reply := exchange.reply())}),
+            "server": Masks(self.setup.redact).text(urlsplit(exchanges[0].url).hostname or ""),
+        }
+        redacted = [scrub.redact(exchange, Masks(self.setup.redact)) for exchange in exchanges]
+        try:
+            writer.write(cassette.Cassette(path, redacted, label=label), secrets.in_environment() | self.secrets)
+        except InvalidInput as error:
+            return [], [Failure(str(error), "either", "When that is mended: harness record {path}", ("cassette",))]
+        return [f"recorded {count(len(exchanges), 'exchange')} in {shown(path)}"], []
+
+    def _spoils_recording(self, live: "Live") -> str | None:
+        if self.was_stopped:
+            return "the run was stopped"
+        if not live.exchanges:
+            return "no request reached the provider"
+        if any(exchange.status in (401, 403) for exchange in live.exchanges):
+            return "the provider did not accept the key"
+        last = next((event for event in reversed(self.transcript.of(Received)) if not event.fault), None)
+        if last and last.breakage not in (None, "abandoned"):
+            cause = f"{last.error.status} {last.error.message}" if last.error else live.last_error or last.breakage
+            return f"request {last.number} failed: {cause}"
+        return None
+
+
+def skip_reason(mode: str | None, script: object, cassette: object) -> str | None:
+    """Why a mode that was asked of a whole suite is not for this scenario."""
+    if mode == "scripted" and script is None and cassette is not None:
+        return "it has no script"
+    if mode in ("replay", "record") and cassette is None and script is not None:
+        return "it has no cassette"
+    return None
