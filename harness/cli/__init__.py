@@ -1,1 +1,31 @@
-"""The harness command."""
+"""The `harness` command. Each subcommand imports what it needs when it runs, so that `--help` stays quick."""
+
+import io
+import sys
+
+import typer
+
+from harness.cli import output, run
+from harness.support.errors import InvalidInput
+
+app = typer.Typer(
+    help="Test LLM agents deterministically. Exit status: 0 all held, 1 a check failed, 2 bad input or usage.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run.run, run.record):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(prog_name="harness")
+    except InvalidInput as error:
+        output.problem(str(error))
+        sys.exit(output.BAD_INPUT)

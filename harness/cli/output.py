@@ -1,0 +1,60 @@
+"""What every command shares: exit statuses, and text that stays text in a terminal."""
+
+import json
+import sys
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from harness.support import files
+from harness.support.text import printable
+
+HELD, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+_DIFF_COLOURS = {"+": "green", "-": "red"}
+
+
+def say(text: str = "", *, colour: str | None = None, indent: int = 0) -> None:
+    typer.secho(textwrap.indent(printable(text), " " * indent), fg=colour)
+
+
+def labelled(label: str, colour: str, text: str) -> None:
+    typer.echo(f"{typer.style(f'{label:<7}', fg=colour, bold=True)} {printable(text)}")
+
+
+def details(text: str, *, indent: int = 2) -> None:
+    """A message, with the lines of any diff in it coloured."""
+    in_diff = False
+    for line in text.split("\n"):
+        in_diff = in_diff or line.lstrip().startswith("@@")
+        say(line, colour=_DIFF_COLOURS.get(line.lstrip()[:1]) if in_diff else None, indent=indent)
+
+
+def problem(text: str) -> None:
+    typer.secho(printable(text), fg="red", err=True)
+
+
+def write_json(path: Path, data: Any) -> None:
+    files.write_text(path, json.dumps(data, ensure_ascii=False, indent=2) + "\n")
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[int, str], None]]:
+    """A bar on a terminal, and nothing in a log. Calling it with no label clears it, to make room for a line."""
+    terminal = sys.stderr if sys.stderr.isatty() else None
+
+    def show(done: int, label: str) -> None:
+        if terminal:  # Drawn by hand, since a library's bar would start a thread and read the clock during runs.
+            filled = 20 * min(done, total) // max(total, 1)
+            bar = f"[{'#' * filled:<20}] {done}/{total} {printable(label)[-45:]}" if label else ""
+            terminal.write(f"\r\x1b[K{bar}".replace("\n", " "))
+            terminal.flush()
+
+    try:
+        yield show
+    finally:
+        show(total, "")

@@ -1,0 +1,1 @@
+"""Scenario files: their schema, loading them, starting the agent, and running one to a result."""

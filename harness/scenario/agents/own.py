@@ -1,0 +1,215 @@
+"""Runs the user's own Python agent, unchanged: an `entry`, an `invoke` expression, or a `main` program."""
+
+import ast
+import importlib
+import importlib.util
+import inspect
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from harness.scenario.agents import modules, patching, streams, turns
+from harness.scenario.agents.modules import FreshModules
+from harness.scenario.schema import AgentSpec, ScenarioFile
+from harness.simulation.in_process import World
+from harness.simulation.stage import Stage, UnusableSetup
+from harness.support import secrets
+from harness.support.errors import Failure
+from harness.support.text import suggest
+from harness.transcript.events import Returned
+from harness.world import frames
+from harness.world.patches import Patches
+from harness.world.time import threads
+
+Preparation = Callable[[World, FreshModules], None]
+
+_AT_IMPORT = Failure(
+    "the agent called the model while its module was being imported",
+    "scenario",
+    "If the file is a program, start it with `agent: {main: FILE}`. Otherwise move that code under `__main__`.",
+    ("agent", "entry"),
+)
+
+
+def play(spec: ScenarioFile, stage: Stage, folder: Path, root: Path, prepare: Preparation | None = None) -> list[str]:
+    agent, cwd = spec.agent, spec.agent.cwd or str(folder)
+    where = agent.main or (agent.entry if agent.invoke else str(agent.entry).rpartition(":")[0]) or ""
+    is_file = bool(agent.main) or where.endswith(".py")
+    if is_file and not os.path.isfile(where):
+        raise UnusableSetup(f"the agent's file {where} does not exist", "agent", agent.kind)
+    if not os.path.isdir(cwd):
+        raise UnusableSetup(f"the folder {cwd} does not exist", "agent", "cwd")
+    top, name = modules.import_name(where) if is_file else (str(root), where)
+    folders = list(dict.fromkeys([top, os.path.dirname(where)] if is_file else [cwd, str(folder), top]))
+    world = World(stage, agent.provider, sys._getframe(), agent.env)
+    with turns.running(world):
+        patches = world.lasting
+        _keep_process_state(stage, world.patches)
+        os.chdir(cwd)
+        errors = streams.redirect(world.run, spec.user if agent.main else (), patches)
+        fresh = FreshModules(folders, patches)
+        sys.path += [str(root)] * (str(root) not in sys.path)
+        patching.hold(world.toolbox, fresh, patches)
+        if prepare or spec.stand_ins:
+            (prepare or _stand_ins)(world, fresh)
+        fresh.begin(name)
+        try:
+            if agent.main:
+                _check_all_patched(spec, "a program cannot be given `tools`")
+                _run_program(agent.main, name, agent, world, fresh)
+            else:
+                module = _import(where if is_file else None, name, world)
+                ask = _expression(module, spec, world) if agent.invoke else _function(module, spec, world)
+                turns.converse(world, spec.user, ask)
+        finally:
+            streams.flush()
+    return [f"The agent's standard error ended with:\n{text.rstrip()}"] if (text := errors()).strip() else []
+
+
+def _stand_ins(world: World, fresh: FreshModules) -> None:
+    from harness.scenario.agents.stand_ins import StandIns
+
+    StandIns(world, fresh)
+
+
+def _keep_process_state(stage: Stage, patches: Patches) -> None:
+    environment = dict(os.environ)
+
+    def restore() -> None:
+        now = dict(os.environ)
+        if now != environment:  # Such as by `load_dotenv`.
+            stage.secrets |= secrets.in_environment(dict(now.items() - environment.items()))
+            for name in now.keys() - environment.keys():
+                del os.environ[name]
+            os.environ.update(dict(environment.items() - now.items()))
+
+    patches.callback(os.chdir, os.getcwd())
+    patches.callback(restore)
+
+
+def _import(file: str | None, name: str, world: World) -> ModuleType:
+    world.run.too_early = _AT_IMPORT
+    world.lasting.set(sys, "argv", [file or name])
+    try:
+        if file and ("." not in name or not all(map(str.isidentifier, name.split(".")))):
+            name = name if name.isidentifier() and name not in sys.modules else "harness_agent"
+            spec: Any = importlib.util.spec_from_file_location(name, file)
+            module = sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+        else:
+            module = importlib.import_module(name)
+    except (Exception, SystemExit) as error:
+        hint = "It reads input or exits, so start it with `main`." if isinstance(error, EOFError | SystemExit) else ""
+        where = frames.describe(traceback.walk_tb(error.__traceback__))
+        lines = [f"importing the agent raised {type(error).__name__}: {error}", *where.splitlines(), hint]
+        raise UnusableSetup("\n  ".join(filter(None, lines)), "agent", "entry") from None
+    world.run.ensure_going()
+    world.run.too_early = None
+    return module
+
+
+def _function(module: ModuleType, spec: ScenarioFile, world: World) -> Callable[[str], Any]:
+    agent, name = spec.agent, str(spec.agent.entry).rpartition(":")[2]
+    function = modules.attribute(module, name)
+    if not callable(function) or inspect.isclass(function):
+        own = [key for key, value in vars(module).items() if inspect.isfunction(value)]
+        hint = f'Use `invoke: "{name}().method(user)"`.' if inspect.isclass(function) else suggest(name, own)
+        raise UnusableSetup(f"the agent has no function `{name}`. {hint}", "agent", "entry")
+    signature, keywords = inspect.signature(function), dict(agent.args)
+    parameters = {key: one for key, one in signature.parameters.items() if key not in keywords}
+    if parameters.pop("client", None):
+        is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+        keywords["client"] = world.make_client(is_async=is_async if agent.is_async is None else agent.is_async)
+    tools = parameters.pop("tools", None)
+    if tools and (tools.default is tools.empty or any(not tool.patch for tool in spec.tools.values())):
+        keywords["tools"] = world.injectable_tools()
+    else:
+        _check_all_patched(spec, f"`{name}` has no parameter `tools`")
+    first = next(iter(parameters.values()), None)
+    is_leading = first is next(iter(signature.parameters.values()), None)
+    is_named = first and (
+        first.kind == first.KEYWORD_ONLY or (first.kind == first.POSITIONAL_OR_KEYWORD and not is_leading)
+    )
+    by_name = first.name if first and is_named else None
+
+    def call(target: Callable[..., Any], text: str) -> Any:
+        return target(**{by_name: text}, **keywords) if by_name else target(text, **keywords)
+
+    try:
+        call(signature.bind, "")
+    except TypeError as error:
+        message = f"`{name}{signature}` cannot be called with the user's text: {error}. Use `args`, or `invoke`."
+        raise UnusableSetup(message, "agent", "entry") from None
+    return lambda text: call(function, text)
+
+
+def _expression(module: ModuleType, spec: ScenarioFile, world: World) -> Callable[[str], Any]:
+    agent, own = spec.agent, {}
+    used = {
+        node.id
+        for node in ast.walk(ast.parse(f"{agent.setup or ''}\n({agent.invoke}\n)"))
+        if isinstance(node, ast.Name)
+    }
+    if "client" in used and not hasattr(module, "client"):
+        own["client"] = world.make_client(is_async=bool(agent.is_async))
+    if "tools" in used and not hasattr(module, "tools"):
+        own["tools"] = world.injectable_tools()
+    else:
+        _check_all_patched(spec, "`invoke` does not use `tools`")
+    expression = compile(str(agent.invoke), "<invoke>", "eval", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+
+    def evaluated(code: Any, key: str, **bound: Any) -> Any:
+        before = vars(module) | own | bound
+        namespace = dict(before)
+        try:
+            value = eval(code, namespace)
+        except (NameError, AttributeError, TypeError) as error:
+            if error.__traceback__.tb_next.tb_next:  # type: ignore[union-attr]
+                raise  # From inside the agent.
+            raise UnusableSetup(f"`{key}` raised {type(error).__name__}: {error}", "agent", key) from None
+        own.update({name: item for name, item in namespace.items() if name not in before or before[name] is not item})
+        return value
+
+    evaluated(compile(agent.setup or "", "<setup>", "exec"), "setup")
+    return lambda text: evaluated(expression, "invoke", user=text)
+
+
+def _check_all_patched(spec: ScenarioFile, cause: str) -> None:
+    """Otherwise the real tool would run, where the scenario seems to replace it."""
+    faulted = {getattr(fault, "tool", None) for fault in spec.faults}
+    for name, tool in spec.tools.items():
+        if not (tool.patch or spec.stand_ins) and (tool.is_replaced or tool.takes or name in faulted):
+            message = f"the tool `{name}` would never reach the agent, as {cause}. Add `patch: FILE.py:{name}`."
+            raise UnusableSetup(message, "tools", name)
+
+
+def _run_program(file: str, name: str, agent: AgentSpec, world: World, fresh: FreshModules) -> None:
+    try:
+        code = fresh.code(file)
+    except (SyntaxError, ValueError) as error:
+        raise UnusableSetup(f"{file} is not valid Python: {error}", "agent", "main") from None
+    program = ModuleType("__main__")
+    vars(program).update(__file__=file, __package__=name.rpartition(".")[0] or None)
+    world.lasting.set(sys, "argv", [file, *agent.argv])
+    world.lasting.callback(sys.modules.__setitem__, "__main__", sys.modules["__main__"])
+    sys.modules["__main__"] = program
+    try:
+        exec(code, vars(program))
+    except EOFError:
+        if not streams.input_ran_out():
+            raise
+    except SystemExit as ending:
+        if ending.code not in (None, 0) and not (streams.input_ran_out() and _follows_the_end(ending)):
+            raise
+    threads.join_others(world.run.clock)
+    streams.flush()
+    world.run.record(Returned(world.run.now, None))
+
+
+def _follows_the_end(error: BaseException | None) -> bool:
+    """click and typer turn the end of input into an exit with 1."""
+    return error is not None and (isinstance(error, EOFError) or _follows_the_end(error.__context__))

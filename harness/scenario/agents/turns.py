@@ -1,0 +1,86 @@
+"""Gives an agent the user's turns, and notes how each one ends."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from harness.simulation.in_process import World
+from harness.support.errors import InvalidInput
+from harness.transcript.events import Outcome, Returned, UserTurn, Yielded
+from harness.world.time.unwinding import Stop
+
+
+@contextmanager
+def running(world: World) -> Iterator[None]:
+    """Whatever leaves the agent goes into the transcript, but for a real Ctrl-C."""
+    try:
+        try:
+            yield
+        finally:
+            world.run.leave_agent()
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt) and not world.was_cancelled_by(error):
+            raise
+        if isinstance(error, InvalidInput) and not world.run.stopped:
+            raise
+        if not world.was_cancelled_by(error):
+            world.note_raised(error)
+    finally:
+        world.close()
+
+
+def converse(
+    world: World,
+    turns: Sequence[str],
+    ask: Callable[[str], Any],
+    read: Callable[[Any], tuple[str | None, Outcome]] = lambda value: (
+        value if isinstance(value, str) else None,
+        "answered",
+    ),
+) -> None:
+    run, loop = world.run, asyncio.Runner()
+    try:
+        for text in turns:
+            run.record(UserTurn(run.now, text))
+            try:
+                value = ask(text)
+                if inspect.isawaitable(value) or hasattr(value, "__anext__"):
+                    value = _run_on(loop, _finish_async(value, world))
+                if hasattr(value, "__next__"):
+                    value = _joined([_note_yield(piece, world) for piece in value])
+            except (KeyboardInterrupt, asyncio.CancelledError) as error:
+                if not world.was_cancelled_by(error):
+                    raise
+            else:
+                run.record(Returned(run.now, *read(value)))
+            run.ensure_going()
+    finally:
+        with suppress(Stop):
+            loop.close()
+
+
+def _run_on(loop: asyncio.Runner, work: Any) -> Any:
+    if asyncio._get_running_loop():
+        work.close()
+        raise InvalidInput("an async agent needs an event loop of its own: run the scenario from a plain function")
+    return loop.run(work)
+
+
+async def _finish_async(value: Any, world: World) -> Any:
+    while inspect.isawaitable(value):
+        value = await value
+    return _joined([_note_yield(piece, world) async for piece in value]) if hasattr(value, "__anext__") else value
+
+
+def _note_yield(piece: Any, world: World) -> str | None:
+    if not isinstance(piece, str):
+        return None
+    world.run.record_text(Yielded, piece)
+    return piece
+
+
+def _joined(pieces: list[str | None]) -> str | None:
+    """A generator that also yields other things may have taken text back, so its text is not the answer."""
+    return None if not pieces or None in pieces else "".join(filter(None, pieces))

@@ -1,0 +1,144 @@
+"""A scenario's data with the place of every key, put together from the files that it extends."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from harness.support import files, yaml_tree
+from harness.support.errors import InvalidInput, KeyPath
+from harness.support.text import as_json, quoted
+from harness.support.validation import listed
+
+LIMIT_BYTES = 5 * files.MEGABYTE
+MOST_VARIANTS = 256
+_MOST_EXTENDED = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    name: str
+    data: dict[str, Any]
+    places: dict[KeyPath, tuple[str, int]] = field(default_factory=dict)
+
+    def place(self, key: KeyPath) -> str:
+        """`file:line` of the key, or of the nearest key around it."""
+        name, line = next(
+            (self.places[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self.places), (self.name, 1)
+        )
+        return f"{name}:{line}" if line else name
+
+    def over(self, base: "Document") -> "Document":
+        return Document(self.name, _merged(base.data, self.data), base.places | self.places)
+
+
+def read(path: Path) -> Document:
+    name = files.shown(path)
+    lines: dict[KeyPath, int] = {}
+    text = files.read_text(path, limit_bytes=LIMIT_BYTES)
+    try:
+        data = yaml_tree.build(YAML(typ="safe", pure=True).parse(text), lines)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        opened = error.context_mark
+        where = f" ({error.context} on line {opened.line + 1})" if opened and opened.line != mark.line else ""
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise InvalidInput(f"{name}:{mark.line + 1}: is not valid YAML: {error.problem}{where}.{hint}") from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InvalidInput(
+            f"{name}:{line}: holds the control character {error.character:#04x}. Save it as UTF-8."
+        ) from None
+    except yaml_tree.YamlError as error:
+        raise InvalidInput(f"{name}:{error.line}: {error}") from None
+    except (ValueError, OverflowError, AssertionError) as error:  # A bad escape or directive gets past the scanner.
+        raise InvalidInput(f"{name}:1: is not valid YAML: {error}") from None
+    if not isinstance(data, dict):
+        found = "is empty" if data is None else f"holds {quoted(data, 60)}"
+        raise InvalidInput(f"{name}:1: {found}, and a scenario is a mapping with keys such as `user` and `script`")
+    return Document(name, data, {key: (name, line) for key, line in lines.items()})
+
+
+def with_bases(document: Document, folder: Path, chain: tuple[str, ...] = ()) -> Document:
+    """The document over those that it extends, with every path made absolute from the file that wrote it."""
+    whole = Document(document.name, anchored(document.data, folder), document.places)
+    for base in reversed(listed(document.data.get("extends", []))):
+        if not isinstance(base, str):
+            continue  # The schema says what is wrong with it.
+        path, place = Path(os.path.abspath(folder / base)), document.place(("extends",))
+        if str(path) in chain or len(chain) > _MOST_EXTENDED:
+            raise InvalidInput(f"{place}: {files.shown(path)} ends up extending itself")
+        if not os.path.isfile(path):
+            raise InvalidInput(f"{place}: {files.shown(path)}, which it extends, does not exist")
+        extended = with_bases(read(path), path.parent, (*chain, str(path)))
+        inherited = {key: value for key, value in extended.data.items() if key not in ("shared", "description")}
+        whole = whole.over(Document(extended.name, inherited, extended.places))
+    return whole
+
+
+def anchored(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+    def absolute(path: Any) -> Any:
+        is_path = isinstance(path, str | os.PathLike) and path and "\0" not in str(path)
+        return os.path.abspath(folder / path) if is_path else path
+
+    return map_paths(data, absolute)
+
+
+def map_paths(data: dict[str, Any], convert: Any) -> dict[str, Any]:
+    """A copy with every path of a file converted. A module's name is not one."""
+
+    def code(reference: Any) -> Any:
+        file, colon, name = reference.partition(".py:") if isinstance(reference, str) else ("", "", "")
+        return f"{convert(file + '.py')}:{name}" if colon else convert(reference) if file.endswith(".py") else reference
+
+    def changed(mapping: Any, **converters: Any) -> Any:
+        if not isinstance(mapping, dict):
+            return mapping
+        return {key: converters[key](value) if key in converters else value for key, value in mapping.items()}
+
+    return changed(  # type: ignore[no-any-return]
+        data,
+        cassette=convert,
+        plugins=lambda paths: [convert(path) for path in listed(paths)],
+        agent=lambda agent: changed(agent, entry=code, main=convert, cwd=convert),
+        tools=lambda tools: {n: changed(t, patch=code) for n, t in tools.items()} if isinstance(tools, dict) else tools,
+    )
+
+
+def variants(document: Document, folder: Path, top_level_keys: Any) -> Iterator[tuple[str, Document]]:
+    """Each combination of the matrix, with its name."""
+    matrix = document.data.get("matrix")
+    if isinstance(matrix, dict) and matrix and all(isinstance(values, list) and values for values in matrix.values()):
+        rows: Any = (dict(zip(matrix, values, strict=True)) for values in product(*matrix.values()))
+    elif isinstance(matrix, list) and matrix and all(isinstance(row, dict) for row in matrix):
+        rows = matrix
+    else:
+        yield "", document
+        return
+    names: set[str] = set()
+    for row in rows:
+        name = ",".join(f"{key}={value if isinstance(value, str) else as_json(value)}" for key, value in row.items())
+        if name in names or len(names) == MOST_VARIANTS:
+            cause = f"has `{name}` twice" if name in names else f"has more than the limit of {MOST_VARIANTS} variants"
+            raise InvalidInput(f"{document.place(('matrix',))}: the matrix {cause}")
+        names.add(name)
+        variant = document
+        for key, value in row.items():
+            path = tuple(key.split(".")) if key.partition(".")[0] in top_level_keys else ("agent", *key.split("."))
+            for part in reversed(path):
+                value = {part: value}
+            where = document.places.get(("matrix", key)) or document.places.get(("matrix",), (document.name, 1))
+            variant = Document(document.name, anchored(value, folder), {path: where}).over(variant)
+        yield name, variant
+
+
+def _merged(base: Any, over: Any, key: str = "") -> Any:
+    if not (isinstance(base, dict) and isinstance(over, dict)) or key in ("returns", "input_schema", "tool_calls"):
+        return over
+    return base | {name: _merged(base.get(name), value, name) for name, value in over.items()}

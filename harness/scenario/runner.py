@@ -1,0 +1,144 @@
+"""Runs a scenario to a result."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import snapshots
+from harness.scenario import agents, plugins
+from harness.scenario.document import Document
+from harness.scenario.schema import ScenarioFile
+from harness.simulation.stage import Stage, UnusableSetup, choose_mode, require_key
+from harness.support import secrets
+from harness.support.errors import Failure, InvalidInput
+from harness.support.files import shown
+from harness.support.text import printable
+from harness.transcript import Transcript
+from harness.wire import APIS
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Result:
+    failures: list[str]
+    transcript: Transcript
+    notes: list[str] = field(default_factory=list)
+    """What was written, and what else is worth knowing."""
+    snapshot: snapshots.Comparison | None = None
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def __bool__(self) -> bool:
+        return self.passed  # Or `assert scenario.run()` could never fail.
+
+    def __repr__(self) -> str:
+        return "\n".join(["<Result: failed>", *self.failures]) if self.failures else "<Result: passed>"
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """One combination of a scenario's matrix, or the whole of a scenario that has none."""
+
+    path: Path
+    name: str
+    spec: ScenarioFile
+    document: Document
+    root: Path
+
+    @property
+    def title(self) -> str:
+        return f"{self.document.name}[{self.name}]" if self.name else self.document.name
+
+    @property
+    def snapshot_path(self) -> Path:
+        return snapshots.location(self.path, self.name)
+
+    def stage(self, mode: str | None = None) -> Stage:
+        """Everything that can be checked before the agent starts."""
+        spec = self.spec
+        with self.placing_errors():
+            chosen = choose_mode(spec, mode)
+            is_known = spec.agent.kind == "loop" or "provider" in spec.agent.model_fields_set
+            require_key(chosen, [spec.agent.provider] if is_known else list(APIS), spec.agent.env)
+            plugins.load(spec.plugins)
+            return Stage(spec, chosen, [str(self.root)])
+
+    @contextmanager
+    def placing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UnusableSetup as error:
+            raise InvalidInput(_from_here(f"{self.document.place(error.key)}: {error}")) from None
+
+    def run(self, mode: str | None = None, *, update: bool = False) -> Result:
+        stage = self.stage(mode)
+        with self.placing_errors():
+            notes = agents.play(self.spec, stage, self.path.parent, self.root)
+        return self.judge(stage, notes, update=update)
+
+    def judge(self, stage: Stage, if_failed: list[str], *, update: bool = False) -> Result:
+        notes, failures = stage.save_recording()
+        failures += stage.verdict()
+        comparison = None
+        if self.spec.expect.snapshot and not stage.was_stopped:
+            known = secrets.in_environment() | stage.secrets
+            comparison = snapshots.compare(self.snapshot_path, stage.transcript.text, known)
+            # The snapshot of a run that is known to be wrong would pin the mistake.
+            if update and not (comparison.matches or comparison.leaks or failures):
+                comparison.write()
+                notes.append(f"wrote {shown(comparison.path)}")
+            elif not comparison.matches:
+                asked = "" if stage.mode == choose_mode(self.spec, None) or stage.is_live else f" --mode {stage.mode}"
+                failures.append(
+                    comparison.failure(f"{'mend the rest, then ' * bool(failures)}harness run {{path}}{asked} --update")
+                )
+        described = self.describe(failures, stage.secrets)
+        return Result(
+            described, stage.transcript, notes + self._masked(if_failed * bool(failures), stage.secrets), comparison
+        )
+
+    def describe(self, failures: list[Failure], also_secret: dict[str, str]) -> list[str]:
+        path = shlex.quote(self.document.name)
+        return self._masked(
+            [failure.describe(self.document.place(failure.key), path) for failure in failures], also_secret
+        )
+
+    def _masked(self, texts: list[str], also_secret: dict[str, str]) -> list[str]:
+        known = secrets.in_environment() | also_secret if texts else {}
+        return [printable(_from_here(secrets.mask(text, known))) for text in texts]
+
+
+class Scenario:
+    def __init__(self, path: Path, variants: list[Variant]) -> None:
+        self.path, self.variants = path, variants
+
+    def check_mode(self, mode: str | None) -> None:
+        cassettes = Counter(variant.spec.cassette for variant in self.variants if variant.spec.cassette)
+        if mode == "record" and max(cassettes.values(), default=0) > 1:
+            place = self.variants[0].document.place(("cassette",))
+            raise InvalidInput(
+                f"{place}: the variants would overwrite each other's recording. Put `{{variant}}` in its name."
+            )
+
+    def run(self, mode: str | None = None, *, update: bool = False) -> Result:
+        """It may be run again. With a matrix, every variant runs, and the transcript is the first one's that failed."""
+        self.check_mode(mode)
+        if not self.variants:
+            raise InvalidInput(f"{shown(self.path)}:1: is `shared`, so it is only for other scenarios to extend")
+        results = [(variant.name, variant.run(mode, update=update)) for variant in self.variants]
+        if len(results) == 1:
+            return results[0][1]
+        telling = next((result for _, result in results if not result.passed), results[0][1])
+        failures = [f"[{name}] {failure}" for name, result in results for failure in result.failures]
+        return Result(failures, telling.transcript, [note for _, result in results for note in result.notes])
+
+
+def _from_here(text: str) -> str:
+    """The agent may run in another folder, so its paths are absolute until now."""
+    here = os.getcwd()
+    return text if here == os.sep else text.replace(here + os.sep, "")

@@ -1,0 +1,37 @@
+"""Whether a cassette still has to be recorded."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from harness import cassette
+from harness.scenario import agents
+from harness.scenario.runner import Variant
+from harness.support.errors import InvalidInput
+
+
+def age_in_days(recording: cassette.Cassette) -> float | None:
+    """From its own label. A file's date says when it was checked out."""
+    try:
+        recorded_at = datetime.fromisoformat(str(recording.label["recorded_at"]))
+        return (datetime.now(UTC) - recorded_at).total_seconds() / 86400
+    except (KeyError, ValueError, TypeError):
+        return None
+
+
+def reason_to_keep(variant: Variant, if_it_matches: bool, most_days: int | None) -> str | None:
+    path = variant.spec.cassette
+    if not path or not os.path.exists(path):
+        return None
+    if not if_it_matches:
+        return "its cassette exists"
+    try:
+        age = age_in_days(cassette.read(Path(path)))
+    except InvalidInput:
+        return None
+    if most_days is not None and (age is None or age >= most_days):
+        return None
+    stage = variant.stage("replay")
+    with variant.placing_errors():
+        agents.play(variant.spec, stage, variant.path.parent, variant.root)
+    return None if any(failure.key == ("cassette",) for failure in stage.verdict()) else "its cassette still matches"
