@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from harness.cli import output, run
+from harness.cli import lint, output, review, run, serve, show, start, upkeep
 from harness.support.errors import InvalidInput
 
 app = typer.Typer(
@@ -16,7 +16,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, run.record):
+for command in (
+    run.run,
+    run.record,
+    serve.serve,
+    review.review,
+    show.show,
+    show.diff,
+    lint.lint,
+    start.init,
+    start.import_,
+    start.schema,
+    upkeep.cassettes,
+    upkeep.drift,
+):
     app.command(command.__name__.rstrip("_"))(command)
 
 

@@ -1,7 +1,7 @@
 """The append-only record of a run: the only thing that checks, snapshots and reports read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from harness.support import secrets
@@ -58,6 +58,10 @@ class Transcript:
         self.masks = masks or Masks()
         self.folders = folders
         """The user's own, which the text names in the same way on every machine."""
+        self.secrets: dict[str, str] = {}
+        """Those that only the agent knew, by name. Whatever shows the run must mask them."""
+        self.in_real_time = False
+        """Its times differ from run to run, so the text leaves them out."""
 
     def of(self, kind: type[E]) -> list[E]:
         return [event for event in self.events if type(event) is kind]
@@ -177,14 +181,15 @@ class Transcript:
     @property
     def text(self) -> str:
         """What a snapshot stores."""
-        return render(self.events, self.masks, folders=self.folders)
+        events = [replace(event, at=0) for event in self.events] if self.in_real_time else self.events
+        return render(events, self.masks, folders=self.folders)
 
     def __str__(self) -> str:
         return self.text
 
     def __repr__(self) -> str:
         # This is what syrupy stores for `transcript == snapshot`, where we get no chance to refuse the write.
-        return secrets.mask(self.text, secrets.in_environment()).rstrip("\n")
+        return secrets.mask(self.text, secrets.in_environment() | self.secrets).rstrip("\n")
 
     def __eq__(self, other: object) -> bool:
         return self.text == other.text if isinstance(other, Transcript) else NotImplemented

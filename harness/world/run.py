@@ -80,7 +80,7 @@ class Run:
         finally:
             self.pretences.remove(what)
 
-    def end(self) -> None:
+    def end(self, at: float | None = None) -> None:
         if not self.ended:
-            self.transcript.events.append(Ended(self.now))
+            self.transcript.events.append(Ended(self.now if at is None else at))
             self.ended = True

@@ -1,0 +1,68 @@
+"""Serves an ASGI app on loopback, from a background thread."""
+
+import asyncio
+import os
+import socket
+import threading
+from typing import Any
+
+import uvicorn
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from harness.support.errors import InvalidInput
+
+HOST_NAMES = ("127.0.0.1", "localhost")
+
+# Closing an idle connection could race with a client's next request on it, and look like a fault.
+_KEEP_ALIVE_SECONDS = 10**6
+
+
+class _Protocol(H11Protocol):
+    """ASGI has no way to lose a connection, so the app finds the transport in `scope["state"]`."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self.app_state = {"transport": transport}
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for connection in list(self.server_state.connections):  # A client may never finish, or never read.
+            connection.transport.abort()
+        await asyncio.sleep(0)
+        await super().shutdown(sockets)
+
+
+class Listener:
+    def __init__(self, app: ASGIApp, port: int) -> None:
+        """Clients can connect as soon as this returns. With port 0 the system chooses."""
+        config = uvicorn.Config(
+            TrustedHostMiddleware(app, HOST_NAMES),
+            http=_Protocol,
+            loop="asyncio",
+            ws="none",
+            lifespan="off",
+            interface="asgi3",
+            log_config=None,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=1,
+        )
+        try:
+            listening = socket.create_server((HOST_NAMES[0], port), backlog=config.backlog)
+        except OSError as error:
+            reason = os.strerror(error.errno or 0)
+            raise InvalidInput(f"cannot listen on port {port}: {reason}. Choose another with --port.") from None
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.port: int = listening.getsockname()[1]
+        self._server = _Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=[[listening]], name="harness-http", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._server.should_exit = True
+        self._thread.join()
