@@ -77,6 +77,17 @@ def parse(text: str, path: Path) -> Cassette:
     return cassette
 
 
+def unscrubbed(text: str, path: Path) -> Iterator[tuple[int, str, dict[str, str], bytes]]:
+    """Every request and response that `parse` accepted, to any service: its number, URL, headers and body."""
+    for number, interaction in enumerate(_document(text, path)["interactions"], 1):
+        for message in (mapping(interaction.get(name)) for name in ("request", "response")):
+            try:
+                body = _body(message, _headers(message))
+            except _Malformed:  # Another service's body, which replay never reads.
+                body = b""
+            yield number, str(message.get("uri") or message.get("url") or ""), _headers(message), body
+
+
 def _document(text: str, path: Path) -> Any:
     try:
         if text.lstrip().startswith("{"):

@@ -3,7 +3,7 @@
 import json
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import typer
 
 from harness.support import files
+from harness.support.errors import InvalidInput
 from harness.support.text import printable
 
 HELD, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -58,3 +59,8 @@ def progress(total: int) -> Iterator[Callable[[int, str], None]]:
         yield show
     finally:
         show(total, "")
+
+
+def refuse_to_overwrite(report: Path | None, inputs: Iterable[Path]) -> None:
+    if report and report.exists() and any(path.exists() and path.samefile(report) for path in inputs):
+        raise InvalidInput(f"{files.shown(report)}: is an input, so the report will not be written over it")

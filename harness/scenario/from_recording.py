@@ -80,8 +80,7 @@ def _agent(conversation: Conversation) -> Json:
 def _user_turns(turns: list[Turn]) -> tuple[list[str], list[int]]:
     """What the user said, and how many replies each took. The loop sends no text beside tool results."""
     texts, replies = [], []
-    for before, turn in pairwise([None, *turns]):
-        reply = before and before.reply
+    for reply, turn in zip([None, *(turn.reply for turn in turns)], turns, strict=False):
         if not reply or _outcome(reply) != "answered" or not (reply.calls or reply.stop_reason == "pause_turn"):
             blocks = [block for message in turn.said for block in message.blocks]
             texts.append(_as_text(blocks) if _as_text(blocks).strip() else _NO_TEXT)

@@ -16,8 +16,6 @@ class Turn:
     reply: Reply | None = None
     failed: list[Exchange] = field(default_factory=list)
     """The attempts before the reply."""
-    is_recorded: bool = True
-    """False for a reply that is known only from the history in a later request."""
 
 
 @dataclass(slots=True)
@@ -38,11 +36,12 @@ def split(cassette: Cassette) -> list[Conversation]:
             raise InvalidInput(f"{shown(cassette.path)}: interaction {exchange.number} has no JSON request body")
         prompt, sent = api.read_request(body)
         turns = _history([api.read_message(message) for message in sent])
-        own = [one for one in reversed(found) if one.provider == api.name]
-        if conversation := next((one for one in own if _is_retried(one.turns[-1], body)), None):
-            pass
-        elif conversation := next((one for one in own if _is_continued(one, turns, api.continued_reply(body))), None):
-            conversation.turns.append(turns[-1])
+        for conversation in (one for one in reversed(found) if one.provider == api.name):
+            if _is_retried(conversation.turns[-1], body):
+                break
+            if added := _continuation(conversation, turns, api.continued_reply(body)):
+                conversation.turns += added
+                break
         else:
             found.append(conversation := Conversation(api.name, [], turns))
         conversation.prompts.append(prompt)
@@ -60,25 +59,30 @@ def _history(messages: list[Message]) -> list[Turn]:
         elif len(turns) > 1 and not turns[-1].said and (earlier := turns[-2].reply):
             earlier.blocks.extend(message.blocks)  # The API joins messages of one role.
         else:
-            turns[-1].reply, turns[-1].is_recorded = Reply("", "", list(message.blocks), None), False
+            turns[-1].reply = Reply("", "", list(message.blocks), None)
             turns.append(Turn([]))
     return turns
 
 
 def _is_retried(last: Turn, body: Json) -> bool:
-    return last.reply is None and last.failed[-1].request_json() == body
-
-
-def _is_continued(conversation: Conversation, turns: list[Turn], thread: str | None) -> bool:
-    reply, echo = conversation.turns[-1].reply, turns[-2].reply if len(turns) > 1 else None
-    if reply is None or thread is not None:
-        return reply is not None and reply.id == thread
-    if echo is None:
+    if last.reply:
         return False
-    if ids := {str(block["id"]) for block in reply.blocks if "id" in block}:
-        return bool(ids & {str(block.get("id")) for block in echo.blocks}) or _same_text(reply, echo)
-    return _same_text(reply, echo) and not echo.calls
+    failed = last.failed[-1]
+    is_permanent = 400 <= failed.status < 500 and failed.status not in (408, 409, 429)
+    return not is_permanent and failed.request_json() == body
 
 
-def _same_text(reply: Reply, echo: Reply) -> bool:
-    return bool(reply.text.strip()) and reply.text.split() == echo.text.split()
+def _continuation(conversation: Conversation, turns: list[Turn], thread: str | None) -> list[Turn]:
+    """The turns that follow the conversation's last reply. There are several if the agent made some up."""
+    reply = conversation.turns[-1].reply
+    if reply is None or thread is not None:
+        return turns if reply and reply.id == thread else []
+    ids = {str(block["id"]) for block in reply.blocks if "id" in block}
+    # Many conversations can say "OK", so text alone does not tell them apart.
+    opens_alike = [one.text for one in conversation.turns[0].said] == [one.text for one in turns[0].said]
+    for index in reversed(range(len(turns))):
+        if echo := turns[index].reply:
+            same_text = opens_alike and bool(reply.text.strip()) and reply.text.split() == echo.text.split()
+            if ids & {str(block.get("id")) for block in echo.blocks} or (same_text and index == len(turns) - 2):
+                return turns[index + 1 :]
+    return []

@@ -12,6 +12,7 @@ from harness import snapshots
 from harness.scenario import agents, plugins
 from harness.scenario.document import Document
 from harness.scenario.schema import ScenarioFile
+from harness.simulation.setup import Mode
 from harness.simulation.stage import Stage, UnusableSetup, choose_mode, require_key
 from harness.support import secrets
 from harness.support.errors import Failure, InvalidInput
@@ -63,10 +64,14 @@ class Variant:
         spec = self.spec
         with self.placing_errors():
             chosen = choose_mode(spec, mode)
-            is_known = spec.agent.kind == "loop" or "provider" in spec.agent.model_fields_set
-            require_key(chosen, [spec.agent.provider] if is_known else list(APIS), spec.agent.env)
+            self.require_key(chosen)
             plugins.load(spec.plugins)
             return Stage(spec, chosen, [str(self.root)])
+
+    def require_key(self, mode: Mode) -> None:
+        agent = self.spec.agent
+        is_known = agent.kind == "loop" or "provider" in agent.model_fields_set
+        require_key(mode, [agent.provider] if is_known else list(APIS), agent.env)
 
     @contextmanager
     def placing_errors(self) -> Iterator[None]:
@@ -93,14 +98,18 @@ class Variant:
                 comparison.write()
                 notes.append(f"wrote {shown(comparison.path)}")
             elif not comparison.matches:
-                asked = "" if stage.mode == choose_mode(self.spec, None) or stage.is_live else f" --mode {stage.mode}"
-                failures.append(
-                    comparison.failure(f"{'mend the rest, then ' * bool(failures)}harness run {{path}}{asked} --update")
-                )
+                command = self._update_command(stage)
+                failures.append(comparison.failure(f"mend the rest, then {command}" if failures else command))
         described = self.describe(failures, stage.secrets)
         return Result(
             described, stage.transcript, notes + self._masked(if_failed * bool(failures), stage.secrets), comparison
         )
+
+    def _update_command(self, stage: Stage) -> str:
+        """One that costs no second live run, if the scenario can run offline."""
+        default = "scripted" if self.spec.script is not None else "replay" if self.spec.cassette else None
+        mode = {"record": "replay", "live": default or "live"}.get(stage.mode, stage.mode)
+        return "harness run {path} --update" if mode == default else f"harness run {{path}} --mode {mode} --update"
 
     def describe(self, failures: list[Failure], also_secret: dict[str, str]) -> list[str]:
         path = shlex.quote(self.document.name)

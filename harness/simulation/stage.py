@@ -20,7 +20,7 @@ from harness.support.files import shown
 from harness.support.masks import Masks
 from harness.support.text import count, suggest
 from harness.transcript import Transcript
-from harness.transcript.events import Received, Stopped
+from harness.transcript.events import Received, Sent, Stopped
 from harness.wire import APIS
 from harness.world.backend import Backend
 from harness.world.faults import FaultPlan
@@ -66,7 +66,7 @@ class Stage:
         self.setup, self.mode, self.is_live = setup, mode, mode in LIVE_MODES
         self.transcript = Transcript(Masks(setup.placeholders | setup.redact), folders)
         self.faults = FaultPlan(setup.faults)
-        self.secrets: dict[str, str] = {}
+        self.secrets = self.transcript.secrets
         """Those that only the agent knew, such as the contents of its `.env`."""
         try:
             self._invariants = invariants.select(setup.expect.invariants, setup.waive)
@@ -110,8 +110,8 @@ class Stage:
     def verdict(self) -> list[Failure]:
         transcript, expect = self.transcript, self.setup.expect
         if stopped := transcript.of(Stopped):  # What else is unmet only follows from this.
-            causes = [failure for failure in expectations.check(expect, transcript) if failure.key[1] == "rejected"]
-            causes *= bool(transcript.rejected)
+            unmet = expectations.check(expect, transcript) if transcript.rejected else []
+            causes = [failure for failure in unmet if failure.key[1] == "rejected"]
             return [*causes, stopped[0].failure, *invariants.check(self._invariants, transcript)]
         failures = expectations.check(expect, transcript) + invariants.check(self._invariants, transcript)
         if not transcript.requests and expect.requests != 0:
@@ -123,7 +123,19 @@ class Stage:
         last = next((event for event in reversed(transcript.events) if type(event) is Received), None)
         if transcript.outcome == "answered" and not (last and (last.fault or last.rejected_by)):
             failures += self._backend.unused()
-        return failures + self.faults.never_fired(transcript)
+        return failures + self._hidden_by_faults() + self.faults.never_fired(transcript)
+
+    def _hidden_by_faults(self) -> list[Failure]:
+        """A request that a fault struck was never rejected, whatever rule it broke."""
+        if self.setup.expect.rejected is not None or self.transcript.rejected:
+            return []
+        for sent in self.transcript.of(Sent):
+            if broken := next((rule for rule in sent.broken_rules if rule.severity == "error"), None):
+                message = f"request {sent.number} breaks `{broken.rule}`, though a fault answered it first"
+                return [
+                    Failure(f"{message}\n{broken.error.message}", "agent", "Fix the request.", ("expect", "rejected"))
+                ]
+        return []
 
     def save_recording(self) -> tuple[list[str], list[Failure]]:
         """What to tell the user, and why the cassette was left as it was."""
@@ -147,9 +159,15 @@ class Stage:
             return [], [Failure(str(error), "either", "When that is mended: harness record {path}", ("cassette",))]
         return [f"recorded {count(len(exchanges), 'exchange')} in {shown(path)}"], []
 
+    def live_traffic(self) -> tuple[list[cassette.Exchange], str | None]:
+        """What passed between the agent and the real provider, and why it is no whole conversation, if it is not."""
+        return (self._live.exchanges, self._spoils_recording(self._live)) if self._live else ([], None)
+
     def _spoils_recording(self, live: "Live") -> str | None:
         if self.was_stopped:
             return "the run was stopped"
+        if live.was_interrupted:
+            return "a request was interrupted"
         if not live.exchanges:
             return "no request reached the provider"
         if any(exchange.status in (401, 403) for exchange in live.exchanges):

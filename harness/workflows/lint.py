@@ -47,7 +47,7 @@ def lint(
     models: Mapping[str, Mapping[str, Any]] = _NONE,
 ) -> list[LintedRequest]:
     """Every model request in the file. `provider` names the API of bodies that come without a URL."""
-    _check_options(provider, severities, models)
+    check_options(provider, severities, models)
     path, linted = Path(path), []
     try:
         for index, endpoint, body, size_bytes in _requests(path, provider):
@@ -70,7 +70,7 @@ def lint(
     return linted
 
 
-def _check_options(
+def check_options(
     provider: str | None, severities: Mapping[str, Severity], models: Mapping[str, Mapping[str, Any]]
 ) -> None:
     if provider is not None and provider not in APIS:

@@ -2,6 +2,7 @@
 
 import os
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 from harness import cassette
@@ -11,11 +12,14 @@ from harness.support.errors import InvalidInput
 
 
 def age_in_days(recording: cassette.Cassette) -> float | None:
-    """From its own label. A file's date says when it was checked out."""
+    """From its own label, else from a response's `date` header. A file's date says when it was checked out."""
     try:
-        recorded_at = datetime.fromisoformat(str(recording.label["recorded_at"]))
+        if "recorded_at" in recording.label:
+            recorded_at = datetime.fromisoformat(str(recording.label["recorded_at"]))
+        else:
+            recorded_at = parsedate_to_datetime(recording.exchanges[0].headers["date"])
         return (datetime.now(UTC) - recorded_at).total_seconds() / 86400
-    except (KeyError, ValueError, TypeError):
+    except (LookupError, ValueError, TypeError, OverflowError):
         return None
 
 

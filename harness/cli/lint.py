@@ -1,0 +1,64 @@
+"""`harness lint`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from harness.cli import output
+from harness.cli.run import JsonFile
+from harness.support.errors import InvalidInput
+from harness.support.files import shown
+from harness.support.text import count, shorten
+
+if TYPE_CHECKING:
+    from harness.workflows.lint import LintedRequest
+
+
+def lint(
+    files: Annotated[list[Path], typer.Argument(help="Cassettes, or request bodies in .json and .jsonl files.")],
+    provider: Annotated[
+        str | None, typer.Option(help="anthropic or openai, for bodies with no URL. By default, judged by shape.")
+    ] = None,
+    rules: Annotated[
+        list[str] | None, typer.Option("--rule", metavar="ID=LEVEL", help="Make a rule an error or a warning, or off.")
+    ] = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Check recorded or logged requests against the API's rules."""
+    from harness.support import secrets
+    from harness.workflows import lint as linter
+
+    severities: dict[str, Any] = {rule: level for rule, _, level in (given.partition("=") for given in rules or ())}
+    linter.check_options(provider, severities, {})
+    output.refuse_to_overwrite(json_file, files)
+    known, requests, unreadable = secrets.in_environment(), [], 0
+    for path in files:
+        try:
+            linted = linter.lint(path, provider=provider, severities=severities)
+        except InvalidInput as error:
+            output.problem(secrets.mask(str(error), known))
+            unreadable += 1
+            continue
+        for request in (_as_json(one, known) for one in linted):
+            requests.append(request)
+            for level, colour in (("error", "red"), ("warning", "yellow")):
+                for found in request[f"{level}s"]:
+                    output.labelled(level, colour, f"{request['path']}: request {request['index']}: {found['rule']}")
+                    output.say(shorten(found["message"], 1000), indent=2)
+    errors, warnings = (sum(len(request[key]) for request in requests) for key in ("errors", "warnings"))
+    unchecked = f". {count(unreadable, 'file')} could not be checked." * bool(unreadable)
+    output.say(f"{count(len(requests), 'request')}: {count(errors, 'error')}, {count(warnings, 'warning')}{unchecked}")
+    if json_file:
+        output.write_json(json_file, {"requests": requests})
+    raise typer.Exit(output.BAD_INPUT if unreadable else output.FAILED if errors else output.HELD)
+
+
+def _as_json(request: "LintedRequest", known: dict[str, str]) -> dict[str, Any]:
+    from harness.support.secrets import mask
+
+    found = {
+        key: [{"rule": one.rule, "message": mask(one.error.message, known)} for one in violations]
+        for key, violations in (("errors", request.errors), ("warnings", request.warnings))
+    }
+    return {"path": shown(request.path), "index": request.index} | found

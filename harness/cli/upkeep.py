@@ -1,0 +1,96 @@
+"""`harness cassettes` and `harness drift`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness.cli import output
+from harness.cli.run import JsonFile, Paths
+from harness.support.files import MEGABYTE, shown
+from harness.support.text import count
+
+if TYPE_CHECKING:
+    from harness.workflows.inventory import Item
+
+_MOST_USERS_SHOWN = 5
+_DRIFT_LABELS = {
+    "same": ("SAME", "green"),
+    "drifted": ("DRIFT", "red"),
+    "failed": ("FAIL", "red"),
+    "invalid": ("INVALID", "red"),
+    "skipped": ("SKIP", "yellow"),
+}
+
+
+def cassettes(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Cassettes, scenarios, or folders. By default, the whole project.", show_default=False),
+    ] = None,
+    large: Annotated[float, typer.Option(min=0, metavar="MB", help="A cassette over this size is reported.")] = 1,
+    json_file: JsonFile = None,
+) -> None:
+    """List cassettes, and find unused ones, large ones and secrets. It deletes nothing."""
+    from harness.workflows import inventory
+
+    items = inventory.take(paths or [], large * MEGABYTE)
+    output.refuse_to_overwrite(json_file, [path for item in items for path in (item.path, *item.users)])
+    for item in items:
+        _print(item)
+    kinds = Counter(kind for item in items for kind in dict(item.findings))
+    summary = ", ".join(f"{number} {'with secrets' if kind == 'secret' else kind}" for kind, number in kinds.items())
+    output.say(f"\n{count(len(items), 'cassette')}: {summary or 'nothing found'}" if items else "There is no cassette.")
+    if json_file:
+        output.write_json(json_file, {"cassettes": [item.as_json() for item in items]})
+    raise typer.Exit(output.BAD_INPUT if kinds["unreadable"] else output.FAILED if kinds else output.HELD)
+
+
+def _print(item: "Item") -> None:
+    output.labelled(*(("FOUND", "red") if item.findings else ("OK", "green")), shown(item.path))
+    if item.size_bytes:
+        age = "age unknown" if item.age_days is None else f"{count(item.age_days, 'day')} old"
+        size = (
+            f"{item.size_bytes / MEGABYTE:.1f} MB"
+            if item.size_bytes >= MEGABYTE
+            else f"{item.size_bytes / 1024:.1f} KB"
+        )
+        output.say(", ".join([age, *item.models, size, count(item.exchanges, "exchange")]), indent=2)
+    if item.users:
+        rest = len(item.users) - _MOST_USERS_SHOWN
+        names = ", ".join(map(shown, item.users[:_MOST_USERS_SHOWN]))
+        output.say(f"used by {names}{f' and {rest} more' * (rest > 0)}", indent=2)
+    for kind, message in item.findings:
+        output.say(f"{kind}: {message}", colour="red", indent=2)
+
+
+def drift(
+    paths: Paths = None,
+    tolerance: Annotated[
+        int, typer.Option(min=0, metavar="PERCENT", help="A change in tokens up to this is not drift.")
+    ] = 25,
+    json_file: JsonFile = None,
+) -> None:
+    """Run scenarios against the real API, and say how behaviour differs from their cassettes. It writes nothing."""
+    from harness.workflows.drift import survey
+
+    output.refuse_to_overwrite(json_file, paths or [])
+    results = []
+    for result in survey(paths or [], tolerance / 100):
+        results.append(result)
+        output.labelled(*_DRIFT_LABELS[result.status], result.title)
+        for text in [*(f"{kind}: {message}" for kind, message in result.differences), *result.notes]:
+            output.say(text, indent=2)
+    totals: Counter[str] = Counter(result.status for result in results)
+    summary = ", ".join(f"{totals[status]} {status}" for status in _DRIFT_LABELS if totals[status])
+    output.say(f"\n{count(len(results), 'scenario')}: {summary}")
+    if totals["drifted"]:
+        output.say("A model varies from run to run. If the change holds and is acceptable: harness record PATH")
+    if json_file:
+        output.write_json(json_file, {"scenarios": [one.as_json() for one in results if one.status != "skipped"]})
+    if totals["skipped"] == len(results):
+        output.problem("No scenario has a `cassette`, so nothing was compared.")
+        raise typer.Exit(output.BAD_INPUT)
+    has_changed = totals["drifted"] or totals["failed"]
+    raise typer.Exit(output.BAD_INPUT if totals["invalid"] else output.FAILED if has_changed else output.HELD)
