@@ -30,7 +30,9 @@ def _spellings(value: str) -> list[str]:
         return []
     once = [json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
     twice = [json.dumps(text, ensure_ascii=only_ascii)[1:-1] for text in once for only_ascii in (True, False)]
-    return list(dict.fromkeys([value, *once, *twice, quote(value, "", errors="surrogateescape")]))
+    # A snapshot sets a text of several lines, such as a private key, behind a margin.
+    margined = [re.sub(r"\n(.*)", rf"\n{indent}| \1", value).replace("| \n", "|\n") for indent in ("  ", "    ")]
+    return list(dict.fromkeys([value, *once, *twice, *margined, quote(value, "", errors="surrogateescape")]))
 
 
 def find(text: str, secrets: Mapping[str, str]) -> list[str]:

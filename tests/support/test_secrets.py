@@ -4,6 +4,8 @@ from urllib.parse import quote
 import pytest
 
 from harness.support import secrets
+from harness.transcript.events import UserTurn
+from tests.transcript.runs import Run
 
 AWKWARD = 'pä"ss/word\\1'
 
@@ -43,3 +45,12 @@ def test_a_secret_that_begins_another_leaves_nothing_of_it():
 
 def test_a_value_that_the_locale_could_not_decode():
     assert secrets.find("password%FF", {"A": "password\udcff"}) == ["A"]
+
+
+def test_a_secret_of_several_lines_is_found_in_a_snapshot():
+    known = {"PRIVATE_KEY": "-----BEGIN-----\nc2VjcmV0\n\n-----END-----"}
+    run = Run(system=f"Sign with {known['PRIVATE_KEY']}.").add(UserTurn, known["PRIVATE_KEY"]).send()
+    assert secrets.find(run.transcript.text, known) == ["PRIVATE_KEY"]
+    assert "c2VjcmV0" not in secrets.mask(run.transcript.text, known)
+    run.transcript.secrets |= known
+    assert "c2VjcmV0" not in repr(run.transcript)
