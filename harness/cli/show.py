@@ -1,0 +1,60 @@
+"""`harness show` and `harness diff`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import output
+from harness.support.text import count
+
+_Source = Annotated[
+    Path, typer.Argument(help="A snapshot, a cassette, or a scenario. 'FILE[VARIANT]' picks one of a matrix.")
+]
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def show(
+    file: _Source,
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten long texts.")] = False,
+) -> None:
+    """Print a conversation on a timeline. A scenario is run offline."""
+    from harness.report.terminal import print_steps
+    from harness.workflows import sources
+    from harness.workflows.steps import summary
+
+    has_failed = False
+    for number, source in enumerate(sources.read(file)):
+        steps = source.steps
+        output.say("\n" * bool(number) + f"{source.name} ({source.kind}: {', '.join(summary(steps))})")
+        output.say(source.description + "\n" * bool(source.description))
+        print_steps(steps, full=full)
+        if source.failures:
+            has_failed = True
+            output.say()
+            output.labelled("FAIL", "red", source.name)
+        for failure in source.failures:
+            output.details(failure)
+    raise typer.Exit(output.FAILED if has_failed else output.HELD)
+
+
+def diff(a: _Source, b: _Source) -> None:
+    """Compare two conversations turn by turn. Exit status 1 if they differ."""
+    from harness.workflows import sources
+
+    [before], [after] = sources.read(a, only_one=True), sources.read(b, only_one=True)
+    lines = sources.differences(before, after)
+    if lines:
+        print_diff([f"--- {before.name}", f"+++ {after.name}", *lines, ""])
+    verdict = "They differ" if lines else "They are the same"
+    is_wire_only = "cassette" in (before.kind, after.kind)
+    output.say(f"{verdict}{' in their requests and replies, which is all that a cassette holds' * is_wire_only}.")
+    for source in (before, after):
+        if source.failures:
+            output.say(f"note: {source.name} has {count(len(source.failures), 'failure')} of its own", colour="yellow")
+    raise typer.Exit(output.FAILED if lines else output.HELD)
+
+
+def print_diff(lines: list[str], *, indent: int = 0) -> None:
+    for line in lines:
+        output.say(line, colour=_COLOURS.get(line[:1]), indent=indent)

@@ -1,0 +1,62 @@
+"use strict";
+const cards = [...document.querySelectorAll(".card")];
+const filters = [...document.querySelectorAll("button[data-status]")];
+const search = document.getElementById("search");
+const texts = new Map();
+
+// Read only when someone searches, so that a large page opens quickly.
+function textOf(card) {
+  if (!texts.has(card)) {
+    const parts = card.querySelectorAll(":scope > summary, .body > :not(figure)");
+    texts.set(card, [...parts].map((part) => part.textContent).join(" ").toLowerCase());
+  }
+  return texts.get(card);
+}
+
+function filter() {
+  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const statuses = filters.filter(isPressed).map((button) => button.dataset.status);
+  for (const card of cards) {
+    const hasStatus = !statuses.length || statuses.includes(card.dataset.status);
+    card.hidden = !(hasStatus && words.every((word) => textOf(card).includes(word)));
+  }
+  const shown = cards.filter((card) => !card.hidden).length;
+  document.getElementById("shown").textContent = shown < cards.length ? `${shown} of ${cards.length} shown` : "";
+}
+
+function isPressed(button) {
+  return button.getAttribute("aria-pressed") === "true";
+}
+
+function move(by) {
+  const shown = cards.filter((card) => !card.hidden);
+  const here = shown.indexOf(document.activeElement.closest(".card"));
+  shown[Math.max(here + by, 0)]?.querySelector("summary").focus();
+}
+
+search.addEventListener("input", filter);
+
+for (const button of filters) {
+  button.addEventListener("click", () => {
+    button.setAttribute("aria-pressed", !isPressed(button));
+    filter();
+  });
+}
+
+document.getElementById("theme").addEventListener("click", () => {
+  const root = document.documentElement;
+  const now = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  root.dataset.theme = now === "dark" ? "light" : "dark";
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  const keys =
+    event.target === search
+      ? { Enter: () => move(1), Escape: () => ((search.value = ""), filter()) }
+      : { "/": () => search.focus(), j: () => move(1), k: () => move(-1) };
+  if (Object.hasOwn(keys, event.key)) {
+    event.preventDefault();
+    keys[event.key]();
+  }
+});
