@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 from syrupy.assertion import SnapshotAssertion
@@ -15,13 +16,19 @@ from harness.support.errors import InvalidInput
 from harness.support.text import printable
 
 
-class ScenarioCollector(pytest.File):
+class ScenarioCollector(pytest.Module):
+    """A module to pytest, which cannot otherwise set up a suite's module-scoped fixtures."""
+
+    def _getobj(self) -> ModuleType:
+        module = ModuleType(self.path.stem)
+        module.__file__ = str(self.path)
+        return module
+
     def collect(self) -> Iterator[pytest.Item]:
         try:
             scenario = load(self.path)
         except InvalidInput as error:
-            message = str(error)
-            yield self._item("", lambda: _fail([message]))
+            yield self._item("", _failing_test(str(error)))
             return
         for variant in scenario.variants:
             yield self._item(variant.name, self._test(scenario, variant))
@@ -44,17 +51,11 @@ class ScenarioCollector(pytest.File):
                 scenario.check_mode(mode)
                 result = explore.run_variant(variant, mode, update=options.update_snapshots or is_new)
             except InvalidInput as error:
-                failures = [str(error)]
-            else:
-                failures = result.failures + result.notes * bool(result.failures)
-                if (
-                    result.snapshot
-                    and result.passed
-                    and snapshot(extension_class=extension_for(result.snapshot)) != result.snapshot.actual
-                ):
-                    failures = [f"syrupy could not confirm {result.snapshot.path}"]
-            if failures:
-                _fail(failures)
+                raise _failure([str(error)]) from None
+            if not result.passed:
+                raise _failure(result.failures + result.notes)
+            if result.snapshot:  # Already compared. This has it counted in syrupy's report.
+                assert snapshot(extension_class=extension_for(result.snapshot)) == result.snapshot.actual
 
         return scenario_test
 
@@ -64,5 +65,12 @@ class ScenarioItem(pytest.Function):
         return self.path, 0, self.name
 
 
-def _fail(failures: list[str]) -> None:
-    pytest.fail(printable("\n\n".join(failures)), pytrace=False)
+def _failing_test(message: str) -> Callable[[], None]:
+    def scenario_test() -> None:
+        raise _failure([message])
+
+    return scenario_test
+
+
+def _failure(messages: list[str]) -> BaseException:
+    return pytest.fail.Exception(printable("\n\n".join(messages)), pytrace=False)

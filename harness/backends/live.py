@@ -1,11 +1,14 @@
 """Passes requests on to the real provider, and keeps what comes back."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
 import httpx2
 
 from harness.backends.replay import recorded_response
 from harness.cassette import Exchange
+from harness.cassette.matching import fingerprint
 from harness.cassette.model import Ending
 from harness.support.errors import Failure
 from harness.support.text import count
@@ -31,21 +34,22 @@ class Live:
         self.credentials: dict[str, str] = {}
         """The keys that were sent, which the agent may have from somewhere other than the environment."""
         self.last_error = ""
+        self.was_interrupted = False
         self.provided_requests = limits.live_requests
         self._transcript, self._limits, self._timed = transcript, limits, timed
         self._spoiled: dict[bytes, Exchange] = {}
         self._client = httpx2.Client(follow_redirects=True)
 
     def answer(self, request: Request) -> Response:
-        content = request.call.content
-        if exchange := self._spoiled.get(content):  # A fault struck the real answer. The retry gets it, as in replay.
+        key = fingerprint(request.call.endpoint, request.call.content, self._transcript.masks)
+        if exchange := self._spoiled.get(key):  # A fault struck the real answer. The retry gets it, as in replay.
             response = recorded_response(exchange, timed=self._timed)
         else:
             self._check_budget(request)
-            with aside():
+            with self._waiting():
                 response = self._send(request)
-            self._spoiled[content] = self.exchanges[-1]
-        response.commit = lambda: self._spoiled.__delitem__(content)
+            self._spoiled[key] = self.exchanges[-1]
+        response.commit = partial(self._spoiled.__delitem__, key)
         return response
 
     def unused(self) -> list[Failure]:
@@ -53,6 +57,15 @@ class Live:
 
     def close(self) -> None:
         self._client.close()
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        try:
+            with aside():
+                yield
+        except KeyboardInterrupt:  # The agent may catch it and go on, with half an exchange on record.
+            self.was_interrupted = True
+            raise
 
     def _check_budget(self, request: Request) -> None:
         tokens = self._transcript.input_tokens + self._transcript.output_tokens + request.estimated_tokens
@@ -75,17 +88,18 @@ class Live:
         timeouts = call.timeouts or httpx2.Timeout(600).as_dict()
         extensions = {"timeout": timeouts, PASS_THROUGH: True}
         outgoing = httpx2.Request("POST", call.url, headers=headers, content=call.content, extensions=extensions)
-        started = real.monotonic()
+        started, is_arriving = real.monotonic(), False
         try:
             incoming = self._client.send(outgoing, stream=True)
             exchange.status, exchange.headers = incoming.status_code, _end_to_end(incoming.headers)
-            if not exchange.streamed:
+            is_arriving = exchange.streamed
+            if not is_arriving:
                 exchange.body = incoming.read()
         except httpx2.RequestError as error:
             exchange.status, exchange.headers, exchange.ending = 0, {}, self._ending(error)
         exchange.wait_seconds = round(real.monotonic() - started, 3)
         response = recorded_response(exchange, timed=self._timed)
-        if exchange.streamed:
+        if is_arriving:
             response.chunks, response.close = self._events(incoming, exchange), incoming.close
         return response
 
@@ -95,7 +109,7 @@ class Live:
         while True:
             started = real.monotonic()
             try:
-                with aside():
+                with self._waiting():
                     piece = next(pieces, None)
             except httpx2.RequestError as error:
                 piece, exchange.ending = None, self._ending(error)

@@ -15,14 +15,16 @@ _RECORD_AGAIN = "If the change is intended, record again: harness record {path}"
 
 
 def recorded_response(exchange: Exchange, *, timed: bool) -> Response:
-    pieces = [exchange.body]
+    pieces, headers = [exchange.body], dict(exchange.headers)
     if exchange.streamed:
+        if "text/event-stream" not in headers.get("content-type", ""):  # Some recorders and gateways lose it.
+            headers["content-type"] = "text/event-stream"
         parser = sse.Parser()
         pieces = [*(event.raw for event in parser.feed(exchange.body)), parser.pending]
     delays = chain(exchange.event_seconds if timed else (), repeat(0.0))
     chunks = [(delay, piece) for delay, piece in zip(delays, pieces, strict=False) if piece]
     wait = exchange.wait_seconds if timed and (exchange.status or exchange.ending != "timeout") else 0
-    return Response(exchange.status, dict(exchange.headers), chunks, wait, lambda: exchange.ending, is_real=True)
+    return Response(exchange.status, headers, chunks, wait, lambda: exchange.ending, is_real=True)
 
 
 class Replay:

@@ -1,9 +1,9 @@
 """A scenario's data with the place of every key, put together from the files that it extends."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ from harness.support.validation import listed
 
 LIMIT_BYTES = 5 * files.MEGABYTE
 MOST_VARIANTS = 256
-_MOST_EXTENDED = 20
+_MOST_EXTENDED = 100
+_READ_BEFORE_THE_MATRIX = ("extends", "shared", "matrix")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,18 +66,25 @@ def read(path: Path) -> Document:
     return Document(name, data, {key: (name, line) for key, line in lines.items()})
 
 
-def with_bases(document: Document, folder: Path, chain: tuple[str, ...] = ()) -> Document:
+def with_bases(document: Document, path: Path) -> Document:
     """The document over those that it extends, with every path made absolute from the file that wrote it."""
+    return _with_bases(document, (path,), count(1))
+
+
+def _with_bases(document: Document, chain: tuple[Path, ...], files_read: Iterator[int]) -> Document:
+    folder = chain[-1].parent
     whole = Document(document.name, anchored(document.data, folder), document.places)
     for base in reversed(listed(document.data.get("extends", []))):
         if not isinstance(base, str):
             continue  # The schema says what is wrong with it.
         path, place = Path(os.path.abspath(folder / base)), document.place(("extends",))
-        if str(path) in chain or len(chain) > _MOST_EXTENDED:
+        if path in chain:
             raise InvalidInput(f"{place}: {files.shown(path)} ends up extending itself")
+        if next(files_read) > _MOST_EXTENDED:
+            raise InvalidInput(f"{place}: more than the limit of {_MOST_EXTENDED} files are extended")
         if not os.path.isfile(path):
             raise InvalidInput(f"{place}: {files.shown(path)}, which it extends, does not exist")
-        extended = with_bases(read(path), path.parent, (*chain, str(path)))
+        extended = _with_bases(read(path), (*chain, path), files_read)
         inherited = {key: value for key, value in extended.data.items() if key not in ("shared", "description")}
         whole = whole.over(Document(extended.name, inherited, extended.places))
     return whole
@@ -111,7 +119,7 @@ def map_paths(data: dict[str, Any], convert: Any) -> dict[str, Any]:
     )
 
 
-def variants(document: Document, folder: Path, top_level_keys: Any) -> Iterator[tuple[str, Document]]:
+def variants(document: Document, folder: Path, top_level_keys: Container[str]) -> Iterator[tuple[str, Document]]:
     """Each combination of the matrix, with its name."""
     matrix = document.data.get("matrix")
     if isinstance(matrix, dict) and matrix and all(isinstance(values, list) and values for values in matrix.values()):
@@ -130,12 +138,21 @@ def variants(document: Document, folder: Path, top_level_keys: Any) -> Iterator[
         names.add(name)
         variant = document
         for key, value in row.items():
-            path = tuple(key.split(".")) if key.partition(".")[0] in top_level_keys else ("agent", *key.split("."))
-            for part in reversed(path):
-                value = {part: value}
-            where = document.places.get(("matrix", key)) or document.places.get(("matrix",), (document.name, 1))
-            variant = Document(document.name, anchored(value, folder), {path: where}).over(variant)
+            variant = _setting(document, str(key), value, folder, top_level_keys).over(variant)
         yield name, variant
+
+
+def _setting(document: Document, key: str, value: Any, folder: Path, top_level_keys: Container[str]) -> Document:
+    """One value of the matrix, as a document to lay over the rest."""
+    parts = key.split(".")
+    if parts[0] in _READ_BEFORE_THE_MATRIX:
+        raise InvalidInput(f"{document.place(('matrix', key))}: a matrix cannot vary `{parts[0]}`")
+    path = tuple(parts if parts[0] in top_level_keys else ["agent", *parts])
+    for part in reversed(path):
+        value = {part: value}
+    name, line = document.places.get(("matrix", key)) or document.places.get(("matrix",), (document.name, 1))
+    written_in = folder if name == document.name else Path(name).parent
+    return Document(document.name, anchored(value, written_in), {path: (name, line)})
 
 
 def _merged(base: Any, over: Any, key: str = "") -> Any:

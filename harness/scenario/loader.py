@@ -18,7 +18,7 @@ from harness.support.validation import validate
 
 SUFFIXES = (".yaml", ".yml")
 _PASSED_OVER = ("node_modules", "__pycache__", snapshots.FOLDER)
-_OWN_AGENT_KEYS = ("entry", "main", "command")
+_WAYS_TO_START = ("entry", "main", "command", "loop")
 
 
 def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Scenario:
@@ -37,7 +37,7 @@ def build(own: Document, path: Path, *, is_file: bool = True) -> Scenario:
             f"{own.name}:1: is a cassette. Name it under `cassette` in a scenario, or use `harness import`."
         )
     home = project.find(path.parent)
-    document = documents.with_bases(own, path.parent, (str(path),))
+    document = documents.with_bases(own, path)
     document = document.over(_defaults(home, document)) if home.defaults else document
     variants = []
     for name, variant in documents.variants(document, path.parent, ScenarioFile.model_fields):
@@ -54,15 +54,17 @@ def build(own: Document, path: Path, *, is_file: bool = True) -> Scenario:
 def _defaults(home: project.Project, document: Document) -> Document:
     data = documents.anchored(home.defaults, home.root)
     agent, defaults = document.data.get("agent"), data.get("agent")
-    if isinstance(agent, dict) and isinstance(defaults, dict):
-        ways = [
-            next((key for key in _OWN_AGENT_KEYS if key in keys), "loop" * ("loop" in keys))
-            for keys in (agent, defaults)
-        ]
-        if ways[0] and ways[0] != (ways[1] or "loop"):  # It starts another kind of agent than the defaults describe.
-            del data["agent"]
+    if _way_to_start(agent) not in (None, _way_to_start(defaults) or "loop"):
+        data.pop("agent", None)  # The defaults describe another kind of agent.
     name = f"{shown(home.root / 'pyproject.toml')}: [tool.harness.defaults]"
+    for key in ("extends", "shared"):
+        if key in data:
+            raise InvalidInput(f"{name}: `{key}` would have no effect here. Put it in a scenario file.")
     return Document(name, data, dict.fromkeys(_keys(data, ()), (name, 0)))
+
+
+def _way_to_start(agent: Any) -> str | None:
+    return next((way for way in _WAYS_TO_START if isinstance(agent, dict) and way in agent), None)
 
 
 def _keys(data: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
@@ -74,12 +76,11 @@ def _keys(data: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
 def discover(paths: Sequence[Path]) -> list[Path]:
     """The files that are named, and the scenarios under the folders that are. With no paths, the project's."""
     found: dict[Path, None] = {}
-    for path in paths or project.find(Path.cwd()).folders:
-        absolute = Path(os.path.abspath(path))
-        if absolute.is_dir():
-            found |= dict.fromkeys(_under(absolute))
-        elif paths or absolute.exists() or found:
-            found[absolute] = None
+    wanted = [Path(os.path.abspath(path)) for path in paths or project.find(Path.cwd()).folders]
+    if not paths and not any(map(os.path.exists, wanted)):
+        return []
+    for path in wanted:  # One that does not exist is kept, so that loading it says so.
+        found |= dict.fromkeys(_under(path) if os.path.isdir(path) else [path])
     return list(found)
 
 

@@ -110,13 +110,13 @@ class AgentSpec(Model):
         if self.entry and bool(self.invoke) == (":" in self.entry.rpartition("/")[2]):
             wanted = "just the file or module, since there is `invoke`" if self.invoke else "like `my_agent.py:run`"
             raise mistake(f"`entry` should be {wanted}", "entry")
-        for key in self.params.keys() & {"messages", "stream", "system"}:
+        for key in sorted(self.params.keys() & {"messages", "stream", "system"}):
             raise mistake(f"`{key}` cannot be set through `params`", "params", key)
         return self
 
 
 class ExploreSpec(Model):
-    runs: Positive = 500
+    runs: Positive = 250
     """The most runs in the search. Shrinking takes a few more."""
     seed: int = 0
     """Picks the mixes of faults."""
@@ -142,7 +142,7 @@ class ExploreSpec(Model):
 
 _Matrix = dict[str, Annotated[list[Any], Field(min_length=1)]] | list[dict[str, Any]]
 _Files = Annotated[list[FilePath], BeforeValidator(listed, json_schema_input_type=str | list[str])]
-_Turns = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=str | float | list[str | float])]
+_Turns = Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=Text | list[Text])]
 
 
 class ScenarioFile(Setup):
@@ -168,8 +168,6 @@ class ScenarioFile(Setup):
         ),
     ] = None
     """Searches, from this scenario, for faults that break an invariant. `true` takes the defaults."""
-    stand_ins: bool = False
-    """Replace each tool that the agent offers, as exploration does. Saved findings have this."""
 
     @model_validator(mode="after")
     def _suits_its_agent(self) -> Self:

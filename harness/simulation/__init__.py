@@ -10,12 +10,17 @@ from typing import Any, Self
 
 from harness.simulation.in_process import World
 from harness.simulation.setup import Provider, Setup
-from harness.simulation.stage import Stage, choose_mode, require_key
-from harness.support import project
-from harness.support.errors import InvalidInput, RunFailed, dotted
+from harness.simulation.stage import Stage, UnusableSetup, choose_mode, require_key
+from harness.support import project, secrets
+from harness.support.errors import Failure, InvalidInput, RunFailed, dotted
 from harness.support.text import printable
 from harness.support.validation import validate
 from harness.transcript import Transcript
+
+_WITHOUT_A_FILE = {
+    "harness record SCENARIO": "pytest --harness-mode record",
+    "harness show SCENARIO": "print(sim.transcript)",
+}
 
 
 class _Arguments(Setup):
@@ -81,13 +86,18 @@ class Simulation:
             says_it_all = not self.transcript.requests or (expect.rejected is None and bool(self.transcript.rejected))
             if isinstance(error, AssertionError) or says_it_all or not failures:
                 for failure in failures if self.transcript.requests else ():
-                    error.add_note(printable(failure.describe(dotted(failure.key))))
+                    error.add_note(self._describe(failure))
                 return False
         if failures:
-            report = "\n".join(failure.describe(dotted(failure.key)) for failure in failures)
-            report = report.replace("harness record SCENARIO", "pytest --harness-mode record")
-            raise RunFailed(printable(report)) from error if isinstance(error, Exception) else None
+            cause = error if isinstance(error, Exception) else None
+            raise RunFailed("\n".join(map(self._describe, failures))) from cause
         return True
+
+    def _describe(self, failure: Failure) -> str:
+        text = failure.describe(dotted(failure.key))
+        for command, in_python in _WITHOUT_A_FILE.items():
+            text = text.replace(command, in_python)
+        return printable(secrets.mask(text, secrets.in_environment() | self._stage.secrets))
 
 
 def simulate(
@@ -120,4 +130,8 @@ def simulate(
         raise InvalidInput("simulate: `patch` needs a fresh copy of the agent. Pass `harness.load` a mapping instead.")
     if arguments.cassette:
         arguments = arguments.model_copy(update={"cassette": os.path.abspath(arguments.cassette)})
-    return Simulation(arguments, mode)
+    try:
+        return Simulation(arguments, mode)
+    except UnusableSetup as error:
+        in_python = '`mode="record"`, or the `simulate` fixture and `pytest --harness-mode record`'
+        raise InvalidInput(f"simulate: {error}".replace("`harness record`", in_python)) from None

@@ -1,6 +1,8 @@
 """Where a transcript's text is stored, and how it is compared."""
 
 import difflib
+import hashlib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,7 @@ FOLDER, SUFFIX = "__snapshots__", ".transcript"
 _LIMIT_BYTES = 200 * files.MEGABYTE
 _KEY = ("expect", "snapshot")
 _MOST_DIFF_LINES = 60
+_LONGEST_NAME = 120
 
 
 def location(scenario: Path, variant: str = "") -> Path:
@@ -24,12 +27,16 @@ def location(scenario: Path, variant: str = "") -> Path:
 
 
 def safe_name(variant: str) -> str:
-    return quote(variant, safe="=,")
+    """For a file's name, which holds 255 bytes at most."""
+    name = quote(variant, safe="=,", errors="backslashreplace")
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME - 13]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
 
 def read(path: Path) -> str | None:
     """Git and editors change line ends. The text itself never holds a carriage return."""
-    if not path.exists():
+    if not os.path.exists(path):
         return None
     return files.read_text(path, limit_bytes=_LIMIT_BYTES).replace("\r\n", "\n").rstrip("\n") + "\n"
 
@@ -59,11 +66,9 @@ class Comparison:
             return Failure(f"there is no snapshot yet at {name}", "scenario", f"To write it: {update_command}", _KEY)
         diff = [shorten(line, 400) for line in self.diff()]
         rest = len(diff) - _MOST_DIFF_LINES
-        lines = [
-            f"the transcript differs from {name}",
-            *diff[:_MOST_DIFF_LINES],
-            *[f"({rest} more lines)"] * (rest > 0),
-        ]
+        lines = [f"the transcript differs from {name}", *diff[:_MOST_DIFF_LINES]]
+        if rest > 0:
+            lines.append(f"({rest} more lines)")
         return Failure("\n".join(lines), "either", f"If the change is intended: {update_command}", _KEY)
 
     def write(self) -> None:
