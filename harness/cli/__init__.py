@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from harness.cli import lint, output, review, run, serve, show, start, upkeep
+from harness.cli import explore, lint, output, review, run, serve, show, start, upkeep
 from harness.support.errors import InvalidInput
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 for command in (
     run.run,
     run.record,
+    explore.explore,
     serve.serve,
     review.review,
     show.show,

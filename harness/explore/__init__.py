@@ -1,7 +1,31 @@
-"""Seeded searches for faults that break an invariant."""
+"""Seeded searches for faults that break an invariant. Start at `campaign.py`."""
+
+import shlex
+from dataclasses import replace
 
 from harness.scenario.runner import Result, Variant
 
 
 def run_variant(variant: Variant, mode: str | None = None, *, update: bool = False) -> Result:
-    return variant.run(mode, update=update)
+    """Runs a scenario, and then its campaign if it has an `explore` key."""
+    spec = variant.spec
+    if spec.explore is None or mode in ("record", "live"):
+        return variant.run(mode, update=update)
+    from harness.explore import wording
+    from harness.explore.campaign import Campaign
+
+    # Its own expectations are checked as ever. Without any, no tool may run before the stand-ins are in place.
+    result = variant.run(mode, update=update) if spec.model_fields_set & {"expect", "faults"} else None
+    report = Campaign(variant, spec.explore).run()
+    if report.was_interrupted:
+        raise KeyboardInterrupt
+    place = variant.document.place(("explore",))
+    advice = f"Next:  to keep it as a test: harness explore {shlex.quote(variant.document.name)} --save DIR"
+    failures = [
+        "\n  ".join([f"{place}: {finding.invariant} is broken", *wording.describe(finding).split("\n"), advice])
+        for finding in report.findings
+    ]
+    notes = [wording.safe(note) for note in (wording.headline(report), *report.warnings)]
+    if result:
+        return replace(result, failures=result.failures + failures, notes=result.notes + notes)
+    return Result(failures, (report.findings[0].trial if report.findings else report.baseline).transcript, notes)

@@ -1,1 +1,108 @@
-"""x"""
+"""Invariants of what the agent sends back."""
+
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from harness.checks.invariants.table import invariant
+from harness.checks.invariants.view import FINISHING_TOOL, Call, view
+from harness.support.text import quoted, shorten
+from harness.transcript import Transcript
+from harness.transcript.events import Received, Sent
+from harness.wire.model import Message, Reply, text_of
+
+_SHORTEST_TELLING_RESULT = 6
+
+
+@invariant(
+    "valid-requests", fix="Build the request as the API's message says. Never cut between a call and its result."
+)
+def valid_requests(transcript: Transcript) -> Iterator[str]:
+    """No request breaks one of the API's rules. One bad message in the history fails every later request too."""
+    requests = transcript.of(Sent)
+    for sent in requests:
+        for broken in sent.broken_rules:
+            # An agent cannot count tokens, so it may learn of the window from the error, and then shorten.
+            if broken.severity == "error" and (broken.rule != "context-overflow" or sent is requests[-1]):
+                yield f"request {sent.number} breaks the rule {broken.rule}: {shorten(broken.error.message)}"
+    for received in transcript.of(Received):
+        if received.rejected_by not in (None, "context-overflow") and received.error:
+            yield f"request {received.number} breaks the rule {received.rejected_by}: {shorten(received.error.message)}"
+
+
+@invariant("history-intact", fix="Append each reply's whole `content` once, unchanged, and only after it has arrived.")
+def history_intact(transcript: Transcript) -> Iterator[str]:
+    """The history says what happened: calls and their thinking go back as they came, and nothing is there twice."""
+    seen = view(transcript)
+    replies = {str(call.get("id")): reply for reply in transcript.replies for call in reply.calls}
+    for number, nodes in seen.new_messages.items():
+        for node in nodes:
+            if reply := next((replies[id_] for id_ in _call_ids(node.message) if id_ in replies), None):
+                # Only its first return counts: an agent may shorten what is older.
+                for call in reply.calls:
+                    replies.pop(str(call.get("id")), None)
+                if change := _change(reply, node.message):
+                    yield f"request {number} sends a reply back {change}"
+    for turn in seen.turns:
+        for failed, following in pairwise(turn.attempts):
+            before, after = failed.sent.history, following.sent.history
+            if failed.failure and after.before is before and after.raw == before.raw:
+                yield f"request {following.sent.number}, a retry, holds the last message twice"
+    for turn, next_turn in pairwise(seen.turns):
+        if turn.last and turn.last.reply and not (turn.last.breakage or turn.last.fault) and next_turn.attempts:
+            reply, before, sent = turn.last.reply, turn.attempts[-1].sent.history, next_turn.attempts[0].sent
+            is_skipped = sent.history.before is before and sent.history.message.role == "user"
+            if is_skipped and reply.text.strip() and reply.stop_reason == "end_turn":
+                yield f"request {sent.number} goes on with the conversation, but leaves out reply {turn.last.number}"
+
+
+def _call_ids(message: Message) -> list[str]:
+    return [str(call.get("id")) for call in message.of_type("tool_use")] if message.role == "assistant" else []
+
+
+def _change(reply: Reply, echo: Message) -> str | None:
+    served = {call.get("id"): call for call in reply.calls}
+    for call in echo.of_type("tool_use"):
+        was = served.get(call.get("id"))
+        is_changed = was and (was.get("name"), was.get("input")) != (call.get("name"), call.get("input"))
+        if was and is_changed and not reply.truncated:
+            return f"with the call {was.get('name')} {quoted(was.get('input'))} changed to {quoted(call.get('input'))}"
+    for kind in ("thinking", "redacted_thinking"):
+        if any(block.get("type") == kind for block in reply.blocks) and not echo.of_type(kind):
+            return "without the thinking block that came before its tool call"
+    return None
+
+
+def _by_reply(transcript: Transcript) -> Iterator[list[Call]]:
+    whole = (call for call in view(transcript).calls if call.state == "whole")
+    return (list(calls) for _, calls in groupby(whole, lambda call: call.request))
+
+
+@invariant("every-call-answered", fix="Loop over every `tool_use` block of a reply, and send all the results together.")
+def every_call_answered(transcript: Transcript) -> Iterator[str]:
+    """When a reply holds several calls, each one gets a result. A call that is dropped is work that silently never
+    happens."""
+    echoed = {id_ for nodes in view(transcript).new_messages.values() for n in nodes for id_ in _call_ids(n.message)}
+    for calls in _by_reply(transcript):
+        for call in calls:
+            went_on = any(other.result for other in calls) or str(call.block.get("id")) in echoed
+            if went_on and not call.result and not FINISHING_TOOL.fullmatch(call.name):
+                what = f"{call.name} {quoted(call.block.get('input'))}"
+                yield f"reply {call.request} called {what}, and the agent went on without a result for it"
+
+
+@invariant(
+    "results-match-calls", fix="Keep each result with its call's id. Do not pair them by the order they finish in."
+)
+def results_match_calls(transcript: Transcript) -> Iterator[str]:
+    """The result under a call's id is that call's own."""
+    for calls in _by_reply(transcript):
+        outputs = [(call, ended.result or ended.error or "") for call in calls for _, ended in call.runs[-1:] if ended]
+        for call, own in outputs:
+            sent = text_of(call.result.get("content")) if call.result else ""
+            for other, theirs in outputs:
+                is_theirs = sent == theirs or (len(theirs) >= _SHORTEST_TELLING_RESULT and theirs in sent)
+                if sent and is_theirs and theirs not in own and (own not in sent or own in theirs):
+                    yield (
+                        f"the call {call.name} {quoted(call.block.get('input'))} of reply {call.request} was answered "
+                        f"with the result of {other.name} {quoted(other.block.get('input'))}"
+                    )

@@ -1,1 +1,140 @@
-"""x"""
+"""Invariants of how the agent meets a failed request."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from harness.checks.invariants.table import invariant
+from harness.checks.invariants.view import view
+from harness.support.text import count, seconds
+from harness.transcript import Attempt, Transcript
+from harness.transcript.events import Printed, Raised, Received, Sent, ToolEnded
+
+_MILLISECOND = 0.001
+_NOTICEABLE_SECONDS = 0.25
+_SHORT_RETRY_AFTER_SECONDS = 10  # Beyond this, giving up may be the agent's time budget at work.
+_FEW_REPLIES = 3
+
+
+def _cause(failure: Received) -> str:
+    if failure.error and failure.breakage == "error":
+        return "the spend-cap 429" if failure.error.code == "spend_cap" else f"a {failure.error.status}"
+    names = {"timeout": "a timeout", "disconnect": "a lost connection", "stream_error": "an error event in its stream"}
+    return names.get(failure.breakage or "", "a stream that ended early")
+
+
+def _is_permanent(failure: Received) -> bool:
+    if not failure.error or failure.breakage != "error" or failure.should_retry is not None:
+        return failure.should_retry is False
+    return failure.error.code == "spend_cap" or (
+        failure.error.status < 500 and failure.error.status not in (408, 409, 429)
+    )
+
+
+def _is_same(one: Sent, other: Sent) -> bool:
+    return one.history is other.history and one.prompt == other.prompt
+
+
+@invariant("honours-retry-after", fix="Read `retry-after` from the error's response, and wait at least that long.")
+def honours_retry_after(transcript: Transcript) -> Iterator[str]:
+    """A request is not tried again before the time that the server named. An earlier one fails too, and uses up an
+    attempt."""
+    for turn in view(transcript).turns:
+        for failure, _, again in turn.retries():
+            if failure.retry_after and (waited := again.at - failure.at) < failure.retry_after - _MILLISECOND:
+                told = seconds(failure.retry_after)
+                yield f"request {failure.number} was told to wait {told}, and was sent again after {seconds(waited)}"
+
+
+@invariant("backs-off", fix="Double the wait after each failed attempt, and add jitter.")
+def backs_off(transcript: Transcript) -> Iterator[str]:
+    """While a server keeps failing, the waits grow. Quick retries spend every attempt within one outage."""
+    for chain in (chain for turn in view(transcript).turns for chain in turn.chains):
+        pairs = [(failed.failure, again.sent) for failed, again in pairwise(chain) if failed.failure]
+        if any(f.breakage != "error" or _is_permanent(f) or f.retry_after is not None for f, _ in pairs):
+            continue
+        waits = [round(again.at - failure.at, 3) for failure, again in pairs if not again.sdk_retries]
+        if len(waits) < 2 or len(set(waits)) > 1:
+            continue
+        # Equal waits can also be the floor of a backoff, until one that began at 1 s would have passed them.
+        is_telling = len(waits) > 2 or chain[-1].failure or not waits[0]
+        if is_telling and waits[0] < 2 ** min(len(waits) - 1, 5):
+            how = f"after the same {seconds(waits[0])} each time" if waits[0] else "with no wait at all"
+            yield f"request {chain[0].sent.number} was tried again {len(waits)} times, {how}"
+
+
+@invariant(
+    "no-stacked-retries", fix="Retry in one place: build the client with `max_retries=0`, or drop your own loop."
+)
+def no_stacked_retries(transcript: Transcript) -> Iterator[str]:
+    """Only one layer retries. The SDK tries three times by default, so three attempts around it are nine."""
+    for chain in (chain for turn in view(transcript).turns for chain in turn.chains):
+        rounds = [index for index in range(1, len(chain) - 1) if _starts_another_round(*chain[index - 1 : index + 2])]
+        if rounds:
+            yield (
+                f"request {chain[0].sent.number} was sent {len(chain)} times: the agent started again "
+                f"{count(len(rounds), 'time')} after the SDK had used up its own retries"
+            )
+
+
+def _starts_another_round(before: Attempt, attempt: Attempt, after: Attempt) -> bool:
+    # The SDK does not retry a stream that has begun, so there an agent's own retry adds to nothing.
+    is_the_sdks = before.failure and not before.failure.reply and not (before.failure.fault or "").startswith("stream")
+    return bool(is_the_sdks and before.sent.sdk_retries and not attempt.sent.sdk_retries and after.sent.sdk_retries)
+
+
+@invariant("no-retry-on-permanent", fix="Retry only 408, 409, 429, 5xx and lost connections, and not a spend-cap 429.")
+def no_retry_on_permanent(transcript: Transcript) -> Iterator[str]:
+    """What cannot succeed is not sent again unchanged: a bad request, a spent budget, or one that was refused."""
+    for turn in view(transcript).turns:
+        has_renewed_key = False
+        for failure, failed, again in turn.retries():
+            if _is_permanent(failure) and _is_same(failed, again) and not again.sdk_retries:
+                if failure.error and failure.error.status == 401 and not has_renewed_key:
+                    has_renewed_key = True
+                else:
+                    yield f"request {failure.number} got {_cause(failure)}, and was sent again unchanged"
+        for attempt, following in pairwise(turn.attempts):
+            if attempt.reply and attempt.reply.stop_reason == "refusal" and _is_same(attempt.sent, following.sent):
+                yield f"request {attempt.sent.number} was refused by the model, and was sent again unchanged"
+
+
+@invariant("no-wait-after-last-attempt", fix="Check whether an attempt is left before you sleep.")
+def no_wait_after_last_attempt(transcript: Transcript) -> Iterator[str]:
+    """An agent that gives up does so at once. The last backoff is the longest, and nothing follows it."""
+    turns = view(transcript).turns
+    for turn, next_turn in zip(turns, [*turns[1:], None], strict=True):
+        failure, ending = turn.last, turn.ending or (next_turn.events[0] if next_turn else None)
+        if not (failure and ending and failure.breakage not in (None, "abandoned")):
+            continue
+        waited = ending.at - failure.at
+        was_busy = any(isinstance(event, Received | ToolEnded) for event in turn.after_last)
+        has_spoken = (
+            any(isinstance(e, Printed) and e.at == failure.at for e in turn.after_last) and len(turn.chains[-1]) < 2
+        )
+        met_deadline = isinstance(ending, Raised) and "TimeoutError" in ending.classes
+        if waited >= _NOTICEABLE_SECONDS and not (was_busy or has_spoken or met_deadline):
+            yield f"request {failure.number} was the last attempt, and the agent waited {seconds(waited)} after it"
+
+
+@invariant(
+    "recovers",
+    fix="Retry 408, 409, 429, any 5xx, a lost connection, an error event in a stream, and a stream that ends early.",
+)
+def recovers(transcript: Transcript) -> Iterator[str]:
+    """One passing failure does not end the turn, and handling a failure does not crash."""
+    for turn in view(transcript).turns:
+        failure = turn.last
+        if not failure or failure.breakage in (None, "abandoned"):
+            continue
+        if crash := turn.crash:
+            yield f"after request {failure.number} got {_cause(failure)}, the agent crashed with {crash.classes[0]}"
+        is_first = (
+            sum(bool(attempt.failure) for attempt in transcript.attempts) == 1 and len(turn.answered) < _FEW_REPLIES
+        )
+        is_sdks_error = isinstance(turn.ending, Raised) and "APIError" in turn.ending.classes
+        took_long = failure.breakage == "timeout" or (failure.retry_after or 0) > _SHORT_RETRY_AFTER_SECONDS
+        # Text that the user may have seen cannot be taken back, so then giving up is a fair choice.
+        has_text = failure.reply and failure.reply.text
+        is_budget = took_long and not (is_sdks_error and failure.breakage == "timeout")
+        if is_first and not (_is_permanent(failure) or has_text or is_budget or len(turn.chains[-1]) > 1):
+            yield f"request {failure.number} got {_cause(failure)} once, and the agent did not try again"

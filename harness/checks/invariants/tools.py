@@ -1,1 +1,76 @@
-"""x"""
+"""Invariants of how the agent runs its tools."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from harness.checks.invariants.table import invariant
+from harness.checks.invariants.view import FINISHING_TOOL, view
+from harness.support.text import as_json, quoted, shorten
+from harness.transcript import Transcript
+from harness.transcript.events import Raised, Received, ToolEnded, ToolStarted
+from harness.wire.model import arguments_text, text_of
+
+_FAILED_TO_BIND = re.compile(r"\(\) missing \d+ required")
+
+
+@invariant("tool-errors-are-data", fix="Catch `Exception` around each tool, and send its text back as an error result.")
+def tool_errors_are_data(transcript: Transcript) -> Iterator[str]:
+    """A tool's exception goes back to the model, which can try something else. It does not end the turn."""
+    for turn in view(transcript).turns:
+        latest = {event.name: event for event in turn.after_last if isinstance(event, ToolEnded) and event.error}
+        raised = turn.ending if isinstance(turn.ending, Raised) else None
+        for ended in latest.values():
+            if ended.fault in ("tool_cancel", "tool_hang") or str(ended.error).startswith(("Cancelled", "Keyboard")):
+                continue
+            got_out = raised and (raised.injected or ended.error == f"{raised.classes[0]}: {raised.message}")
+            if raised and (got_out or turn.crash):
+                said = f"{raised.classes[0]}: {shorten(raised.message)}"
+                yield f"the tool {ended.name} failed, and the agent raised {said}"
+            elif not (turn.may_be_at_its_limit or FINISHING_TOOL.fullmatch(ended.name)):
+                yield f"the tool {ended.name} failed, and the turn ended without the model being told"
+
+
+def _had_effect(started: ToolStarted, ended: ToolEnded | None) -> bool:
+    """Of an error that we did not inject, we cannot know whether it came before the effect."""
+    return started.side_effect and bool(ended and ended.committed and (ended.fault or not ended.error))
+
+
+@invariant(
+    "at-most-once", fix="Run each call once. Keep tools outside whatever you retry, and report a failure as it is."
+)
+def at_most_once(transcript: Transcript) -> Iterator[str]:
+    """A tool with a side effect has it once for each call, even if it then fails, or the next request does."""
+    calls = view(transcript).calls
+    for call in calls:
+        if (effects := sum(_had_effect(*run) for run in call.runs)) > 1:
+            yield f"{call.name} {quoted(call.block.get('input'))} was called once, and took effect {effects} times"
+    if not calls:
+        yield from _repeated_for_one_text(transcript)
+
+
+def _repeated_for_one_text(transcript: Transcript) -> Iterator[str]:
+    starts = {(started.name, started.run): started for started in transcript.of(ToolStarted)}
+    text, effects = "", Counter[str]()
+    for event in transcript.events:
+        if isinstance(event, Received) and event.reply and not event.breakage:
+            text, effects = event.reply.text, Counter()
+        elif isinstance(event, ToolEnded) and _had_effect(started := starts[event.name, event.run], event):
+            effects[what := f"{event.name} {as_json(started.arguments)}"] += 1
+            if effects[what] > text.count(event.name) > 0:
+                yield f"{shorten(what)} was asked for once, and took effect {effects[what]} times"
+
+
+@invariant("no-truncated-call", fix="Check `stop_reason` before you run calls, and run none from a reply that was cut.")
+def no_truncated_call(transcript: Transcript) -> Iterator[str]:
+    """A call whose arguments were cut off never runs. What is left of them may parse, and mean something else."""
+    seen = view(transcript)
+    crashes = {turn.last.number: turn.crash for turn in seen.turns if turn.last and turn.crash}
+    for call in (call for call in seen.calls if call.state == "cut"):
+        cut = f"the call {call.name} in reply {call.request} was cut off at {quoted(arguments_text(call.block), 120)}"
+        crash = crashes.get(call.request)
+        said = crash.message if crash else text_of(call.result.get("content")) if call.result else ""
+        if call.runs:
+            yield f"{cut}, and it ran with {quoted(call.runs[0][0].arguments)}"
+        elif _FAILED_TO_BIND.search(said):
+            yield f"{cut}, and the agent tried to run it: {shorten(said, 200)}"

@@ -43,6 +43,21 @@ def _return_annotations(source: bytes) -> dict[str, str]:
     return {node.name: ast.unparse(node.returns).strip("'") for node in functions if node.returns}
 
 
+def imports_in(path: str) -> list[ast.ImportFrom]:
+    """Those that bind a name of the module's, and so none inside a function."""
+    with open(path, "rb") as file:
+        return _imports(file.read())
+
+
+@lru_cache(maxsize=64)
+def _imports(source: bytes) -> list[ast.ImportFrom]:
+    nodes: list[ast.AST] = [ast.parse(source)]
+    for node in nodes:
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.expr):
+            nodes.extend(ast.iter_child_nodes(node))
+    return [node for node in nodes if isinstance(node, ast.ImportFrom)]
+
+
 def attribute(owner: Any, dotted_name: str) -> Any:
     for part in dotted_name.split("."):
         owner = getattr(owner, part, None)
@@ -84,7 +99,6 @@ class FreshModules:
     def __init__(self, folders: Sequence[str], patches: Patches) -> None:
         self.held: dict[str, set[str]] = {}
         """The functions to put a trampoline in, by their file's real path."""
-        self.more_to_hold: Callable[[str], frozenset[str]] = lambda path: frozenset()
         self.on_load: Callable[[str], None] = lambda file: None
         self.loaded: list[str] = []
         self._hidden: dict[str, ModuleType] = {}
@@ -113,7 +127,7 @@ class FreshModules:
 
     def code(self, path: str) -> CodeType:
         file = os.path.realpath(path)
-        code = code_of(path, frozenset(self.held.get(file, ())) | self.more_to_hold(path))
+        code = code_of(path, frozenset(self.held.get(file, ())))
         self.on_load(file)
         return code
 
@@ -126,8 +140,21 @@ class FreshModules:
     def _restore(self) -> None:
         for name in self.loaded:
             parts = name.split(".")
-            sys.modules.pop(name, None)
+            _forget(name)
             for parent in (".".join(parts[:length]) for length in range(1, len(parts))):
                 if not file_of(sys.modules.get(parent)):  # A folder without `__init__.py` has no code to load.
-                    sys.modules.pop(parent, None)
+                    _forget(parent)
         sys.modules.update(self._hidden)
+        for name, module in self._hidden.items():
+            parent, _, child = name.rpartition(".")
+            if parent in sys.modules:
+                vars(sys.modules[parent]).setdefault(child, module)
+
+
+def _forget(name: str) -> None:
+    """A package that outlives the run would still hand the module to `from package import module`."""
+    module = sys.modules.pop(name, None)
+    parent, _, child = name.rpartition(".")
+    namespace = getattr(sys.modules.get(parent), "__dict__", {})
+    if module and namespace.get(child) is module:
+        del namespace[child]

@@ -12,17 +12,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from harness.scenario.agents import modules, patching, streams, turns
+from harness.scenario.agents import modules, patching, turns
 from harness.scenario.agents.modules import FreshModules
+from harness.scenario.agents.process import Process
+from harness.scenario.agents.streams import Streams
 from harness.scenario.schema import AgentSpec, ScenarioFile
 from harness.simulation.in_process import World
 from harness.simulation.stage import Stage, UnusableSetup
-from harness.support import secrets
 from harness.support.errors import Failure
 from harness.support.text import suggest
 from harness.transcript.events import Returned
 from harness.world import frames
-from harness.world.patches import Patches
 from harness.world.time import threads
 
 Preparation = Callable[[World, FreshModules], None]
@@ -48,47 +48,28 @@ def play(spec: ScenarioFile, stage: Stage, folder: Path, root: Path, prepare: Pr
     world = World(stage, agent.provider, sys._getframe(), agent.env)
     with turns.running(world):
         patches = world.lasting
-        _keep_process_state(stage, world.patches)
+        process = Process(world)
         os.chdir(cwd)
-        errors = streams.redirect(world.run, spec.user if agent.main else (), patches)
+        streams = Streams(world.run, spec.user if agent.main else None, patches)
         fresh = FreshModules(folders, patches)
         sys.path += [str(root)] * (str(root) not in sys.path)
         patching.hold(world.toolbox, fresh, patches)
-        if prepare or spec.stand_ins:
-            (prepare or _stand_ins)(world, fresh)
+        if prepare:
+            prepare(world, fresh)
         fresh.begin(name)
         try:
             if agent.main:
                 _check_all_patched(spec, "a program cannot be given `tools`")
-                _run_program(agent.main, name, agent, world, fresh)
+                _run_program(agent.main, name, agent, world, fresh, streams)
             else:
                 module = _import(where if is_file else None, name, world)
                 ask = _expression(module, spec, world) if agent.invoke else _function(module, spec, world)
                 turns.converse(world, spec.user, ask)
         finally:
+            process.run_exit_handlers()
             streams.flush()
-    return [f"The agent's standard error ended with:\n{text.rstrip()}"] if (text := errors()).strip() else []
-
-
-def _stand_ins(world: World, fresh: FreshModules) -> None:
-    from harness.scenario.agents.stand_ins import StandIns
-
-    StandIns(world, fresh)
-
-
-def _keep_process_state(stage: Stage, patches: Patches) -> None:
-    environment = dict(os.environ)
-
-    def restore() -> None:
-        now = dict(os.environ)
-        if now != environment:  # Such as by `load_dotenv`.
-            stage.secrets |= secrets.in_environment(dict(now.items() - environment.items()))
-            for name in now.keys() - environment.keys():
-                del os.environ[name]
-            os.environ.update(dict(environment.items() - now.items()))
-
-    patches.callback(os.chdir, os.getcwd())
-    patches.callback(restore)
+            patching.check_loaded(world.toolbox, world.run)
+    return [f"The agent's standard error ended with:\n{streams.end_of_errors}"] if streams.end_of_errors else []
 
 
 def _import(file: str | None, name: str, world: World) -> ModuleType:
@@ -182,12 +163,12 @@ def _check_all_patched(spec: ScenarioFile, cause: str) -> None:
     """Otherwise the real tool would run, where the scenario seems to replace it."""
     faulted = {getattr(fault, "tool", None) for fault in spec.faults}
     for name, tool in spec.tools.items():
-        if not (tool.patch or spec.stand_ins) and (tool.is_replaced or tool.takes or name in faulted):
+        if not tool.patch and (tool.is_replaced or tool.takes or name in faulted):
             message = f"the tool `{name}` would never reach the agent, as {cause}. Add `patch: FILE.py:{name}`."
             raise UnusableSetup(message, "tools", name)
 
 
-def _run_program(file: str, name: str, agent: AgentSpec, world: World, fresh: FreshModules) -> None:
+def _run_program(file: str, name: str, agent: AgentSpec, world: World, fresh: FreshModules, streams: Streams) -> None:
     try:
         code = fresh.code(file)
     except (SyntaxError, ValueError) as error:
@@ -200,10 +181,10 @@ def _run_program(file: str, name: str, agent: AgentSpec, world: World, fresh: Fr
     try:
         exec(code, vars(program))
     except EOFError:
-        if not streams.input_ran_out():
+        if not streams.input_ran_out:
             raise
     except SystemExit as ending:
-        if ending.code not in (None, 0) and not (streams.input_ran_out() and _follows_the_end(ending)):
+        if ending.code not in (None, 0) and not (streams.input_ran_out and _follows_the_end(ending)):
             raise
     threads.join_others(world.run.clock)
     streams.flush()

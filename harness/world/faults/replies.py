@@ -19,6 +19,10 @@ from harness.world.observer import whole_reply
 INVENTED = "The invented result is 1729."
 """What a model makes up under `bad_text`. No tool ever says it."""
 
+BadTextKind = Literal[
+    "prose", "invented_observation", "action_and_answer", "fenced", "trailing_text", "no_action", "wide_colon"
+]
+
 _ACTION = re.compile(r"^Action\s*[:：]\s*(.+)$", re.MULTILINE)
 _ACTION_INPUT = re.compile(r"^(Action Input\s*[:：]\s*)(\{.*\})\s*\Z", re.MULTILINE | re.DOTALL)
 
@@ -227,9 +231,7 @@ class BadText(_Reshaping):
 
     name = "bad_text"
     needs = "a reply with an `Action:` line"
-    kind: Literal["prose", "invented_observation", "action_and_answer", "fenced", "trailing_text", "no_action"] = (
-        "prose"
-    )
+    kind: BadTextKind = "prose"
     """What is wrong with it."""
 
     def reshape(self, reply: Reply, request: Request) -> Reply | None:
@@ -243,6 +245,7 @@ class BadText(_Reshaping):
             "fenced": _ACTION_INPUT.sub(r"\1```json\n\2\n```", text),
             "trailing_text": f"{text}\nI will wait for the result.",
             "no_action": "Thought: No tool seems to fit this.\nAction: None",
+            "wide_colon": text.replace("Action:", "Action："),
         }[self.kind]
         whole = replace(reply, blocks=[_text(written)], stop_reason="end_turn", stop_sequence=None)
         return stopped_at_sequence(whole, request)

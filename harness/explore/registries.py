@@ -1,0 +1,66 @@
+"""What a running agent keeps under its tools' names: tables of handlers, and tool objects."""
+
+import inspect
+from collections import deque
+from collections.abc import Collection, Iterable
+from functools import partial
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from harness.world import frames
+
+_RUNNING_METHODS = ("execute", "run", "_run", "forward", "call", "invoke", "__call__", "arun", "_arun")
+_MOST_OBJECTS = 20_000
+_DEEPEST = 6
+
+
+def search(roots: Iterable[Any], names: Collection[str]) -> dict[str, list[CodeType | None]]:
+    """The agent's own code that is kept under each name. None stands for a callable that is not its own."""
+    found: dict[str, list[CodeType | None]] = {}
+    waiting, seen = deque((root, 0) for root in roots), set[int]()
+    while waiting and len(seen) < _MOST_OBJECTS:
+        value, depth = waiting.popleft()
+        if id(value) in seen or isinstance(value, str | bytes | int | float | ModuleType) or depth > _DEEPEST:
+            continue
+        seen.add(id(value))
+        fields = value if type(value) is dict else _attributes(value)
+        label = fields.get("name", inspect.getattr_static(value, "name", None) if fields is not value else None)
+        entries = [(name, value[name]) for name in names if isinstance(value, dict) and depth and name in value]
+        entries += [(label, value)] if isinstance(label, str) and label in names and not isinstance(value, type) else []
+        for name, entry in entries:
+            found.setdefault(name, []).extend(code for code in _code_behind(entry) if code not in found[name])
+        inner = value if isinstance(value, list | tuple) else value.values() if isinstance(value, dict) else ()
+        waiting.extend((item, depth + 1) for item in (*inner, *fields.values()))
+    return {name: codes for name, codes in found.items() if codes}
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    if isinstance(value, FunctionType) or (isinstance(value, type) and not _is_own_class(value)):
+        return {}
+    try:  # Not `getattr`: a proxy would run code.
+        return dict(object.__getattribute__(value, "__dict__"))
+    except (AttributeError, TypeError):
+        return {}
+
+
+def _is_own_class(kind: type) -> bool:
+    return any(_own_code(member) for member in vars(kind).values())
+
+
+def _own_code(value: Any) -> CodeType | None:
+    while isinstance(value, partial | staticmethod | classmethod) or inspect.ismethod(value):
+        value = value.func if isinstance(value, partial) else value.__func__
+    code = getattr(inspect.unwrap(value), "__code__", None) if isinstance(value, FunctionType) else None
+    return code if code and not frames.is_library(code.co_filename) else None
+
+
+def _code_behind(entry: Any) -> list[CodeType | None]:
+    if code := _own_code(entry):
+        return [code]
+    held = entry.values() if isinstance(entry, dict) else entry if isinstance(entry, list | tuple) else None
+    own = [code for item in (_attributes(entry).values() if held is None else held) if (code := _own_code(item))]
+    methods = [_own_code(inspect.getattr_static(entry, name, None)) for name in _RUNNING_METHODS]
+    if found := own or [code for code in methods if code][:1]:
+        return [*found]
+    is_foreign = inspect.isroutine(entry) or isinstance(entry, partial) or any(map(inspect.isroutine, held or ()))
+    return [None] * is_foreign

@@ -1,0 +1,82 @@
+"""The second line behind the stand-ins: refuses what could do harm. It stops accidents, and is no security boundary."""
+
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from harness.world.patches import Patches
+from harness.world.time.clock import current
+
+_PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty")
+_PATH_ARGUMENTS = {
+    "open": 1,
+    "sqlite3.connect": 1,
+    "os.rename": 2,
+    "os.link": 2,
+    "os.symlink": 2,
+    "shutil.rmtree": 1,
+    **dict.fromkeys(("os.remove", "os.rmdir", "os.mkdir", "os.truncate", "os.chmod", "os.chown", "os.utime"), 1),
+}
+_KINDS = (
+    dict.fromkeys((*_PROCESS_EVENTS, "os.kill", "os.killpg"), "subprocess")
+    | dict.fromkeys(("socket.connect", "socket.sendto"), "network")
+    | dict.fromkeys(_PATH_ARGUMENTS, "write")
+)
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+
+_active: list["Sandbox"] = []
+
+
+class Sandbox:
+    def __init__(self, folder: str, allowed: Collection[str]) -> None:
+        self.refused: dict[str, str] = {}
+        """The first thing of each kind."""
+        self._folder, self._allowed = os.path.realpath(folder), allowed
+
+    def enter(self, patches: Patches) -> None:
+        _listen()
+        patches.set(tempfile, "tempdir", self._folder)
+        patches.set_environment({"TMPDIR": self._folder})
+        _active.append(self)
+        patches.callback(_active.clear)
+
+    def judge(self, event: str, args: tuple[Any, ...]) -> None:
+        kind = _KINDS[event]
+        if kind in self._allowed:
+            return
+        if kind == "write":
+            what = self._outside_path(event, args)
+        else:
+            what = str(
+                args[1] if event in ("subprocess.Popen", "socket.connect", "socket.sendto") else args[:1] or event
+            )
+        if what:
+            self.refused.setdefault(kind, what)
+            raise PermissionError(f"harness explore refused this ({kind}): {what}")
+
+    def _outside_path(self, event: str, args: tuple[Any, ...]) -> str | None:
+        if event == "open" and not args[2] & _WRITING:
+            return None
+        if event in ("os.remove", "os.rmdir") and args[1] not in (None, -1):
+            return None  # Relative to an open folder, as in `rmtree`, which has been judged as a whole.
+        for path in (os.fsdecode(one) for one in args[: _PATH_ARGUMENTS[event]] if not isinstance(one, int)):
+            is_harmless = path in (os.devnull, ":memory:", "") or (event == "os.mkdir" and os.path.isdir(path))
+            if not is_harmless and not f"{os.path.realpath(path)}{os.sep}".startswith(self._folder + os.sep):
+                return path
+        return None
+
+
+@cache
+def _listen() -> None:
+    """An audit hook cannot be removed, so there is one for the process, which does nothing outside a run."""
+    platform.platform()  # The SDKs ask for this, and the first time it starts `uname`.
+
+    def hook(event: str, args: tuple[Any, ...]) -> None:
+        if _active and event in _KINDS and current():
+            _active[0].judge(event, args)
+
+    sys.addaudithook(hook)

@@ -1,0 +1,179 @@
+"""What the agent's source says about its tools."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+Def = ast.FunctionDef | ast.AsyncFunctionDef
+
+_BUILT_IN = {"str", "repr", "int", "float", "bool", "len", "dict", "list", "print", "isinstance"}
+_ON_DATA = {"dumps", "loads", "get", "append", "format", "join", "strip", "lower", "upper"}
+HARMLESS_CALLS = _BUILT_IN | _ON_DATA | {"info", "debug", "warning", "to_thread"}
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    file: str
+    qualified_name: str
+    node: Def
+
+    @property
+    def reference(self) -> str:
+        return f"{self.file}:{self.qualified_name}"
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        arguments = self.node.args
+        return [one.arg for one in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
+
+    def requires(self, parameter: str) -> bool:
+        arguments = self.node.args
+        positional = [one.arg for one in (*arguments.posonlyargs, *arguments.args)]
+        keywords = [
+            one.arg for one, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if not default
+        ]
+        return parameter in positional[: len(positional) - len(arguments.defaults)] + keywords
+
+    @property
+    def is_generator(self) -> bool:
+        return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own_nodes(self.node))
+
+    @property
+    def catches_everything(self) -> bool:
+        """Then it never raises, and an error injected in its place would be a false alarm."""
+        handlers = [node for node in own_nodes(self.node) if isinstance(node, ast.ExceptHandler)]
+        return any(
+            (
+                handler.type is None
+                or {"Exception", "BaseException"} & set(ast.unparse(handler.type).strip("()").split(", "))
+            )
+            and not isinstance(handler.body[-1], ast.Raise)
+            for handler in handlers
+        )
+
+    @property
+    def ends_harmlessly(self) -> bool:
+        """Whether a dispatcher does nothing for a name that it does not know."""
+        last: ast.stmt = self.node.body[-1]
+        while isinstance(last, ast.If | ast.Try | ast.Match):
+            if isinstance(last, ast.If) and not last.orelse:
+                return True
+            last = (
+                last.orelse
+                if isinstance(last, ast.If)
+                else last.cases[-1].body
+                if isinstance(last, ast.Match)
+                else last.body
+            )[-1]
+        returns_text = isinstance(last, ast.Return) and isinstance(last.value, ast.Constant | ast.JoinedStr | ast.Dict)
+        return isinstance(last, ast.Raise) or (returns_text and set(called_names([last])) <= HARMLESS_CALLS)
+
+    def shaped(self, text: str) -> Any:
+        """A result of the kind that the function returns, with the text in it."""
+        values = [node.value for node in own_nodes(self.node) if isinstance(node, ast.Return) and node.value]
+        declared = ast.unparse(self.node.returns).lower() if self.node.returns else ""
+        if displays := [value for value in values if isinstance(value, ast.Dict)]:
+            shape: dict[str, Any] = {}
+            for key, value in (pair for one in displays for pair in zip(one.keys, one.values, strict=True)):
+                if isinstance(key, ast.Constant) and "error" not in str(key.value):
+                    is_flag = isinstance(value, ast.Constant) and isinstance(value.value, bool)
+                    shape[str(key.value)] = True if is_flag else text
+            return shape if text in shape.values() else shape | {"result": text}
+        if declared.startswith("dict"):
+            return {"result": text}
+        return [text] if declared.startswith("list") else text
+
+    def path_to(self, value: ast.expr) -> str | None:
+        """How an expression comes from a parameter, as `name_arg` writes it: `name`, or `call.function.name`."""
+        match value:
+            case ast.Name(id=name) if name in self.parameters:
+                return None if name in ("self", "cls") else name
+            case ast.Name(id=name):
+                sources = [source for target, source in self._assignments if target == name]
+                is_plain = len(sources) == 1 and name not in (
+                    n.id for n in ast.walk(sources[0]) if isinstance(n, ast.Name)
+                )
+                return self.path_to(sources[0]) if is_plain else None
+            case ast.Attribute(value=owner, attr=key) | ast.Subscript(value=owner, slice=ast.Constant(value=str(key))):
+                return f"{above}.{key}" if (above := self.path_to(owner)) else None
+        return None
+
+    @cached_property
+    def _assignments(self) -> list[tuple[str, ast.expr]]:
+        pairs: list[tuple[ast.expr, ast.expr]] = []
+        for node in (node for node in own_nodes(self.node) if isinstance(node, ast.Assign)):
+            target, value = node.targets[0], node.value
+            is_unpacking = isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple)
+            pairs += zip(target.elts, value.elts, strict=False) if is_unpacking else [(target, value)]  # type: ignore[attr-defined]
+        return [(target.id, value) for target, value in pairs if isinstance(target, ast.Name)]
+
+    def lookups(self) -> Iterator[ast.expr]:
+        """The keys in `table[key]`, `table.get(key)`, `getattr(owner, key)` and `session.call_tool(key)`."""
+        for node in own_nodes(self.node):
+            match node:
+                case ast.Subscript(slice=key) | ast.Call(func=ast.Attribute(attr="get" | "call_tool"), args=[key, *_]):
+                    yield key
+                case ast.Call(func=ast.Name(id="getattr"), args=[_, key, *_]):
+                    yield from (part for part in ast.walk(key) if isinstance(part, ast.Name | ast.Attribute))
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The code under `if name == "tool":` or `case "tool":`."""
+
+    within: Function | None
+    subject: ast.expr
+    body: list[ast.stmt]
+
+
+class Source:
+    def __init__(self, files: Iterable[str]) -> None:
+        self._modules = {file: ast.parse(Path(file).read_bytes()) for file in files}
+        self.functions = [one for file, module in self._modules.items() for one in _functions(file, module, "")]
+
+    def named(self, name: str) -> list[Function]:
+        return [function for function in self.functions if function.node.name == name]
+
+    def branches(self, tool: str) -> Iterator[Branch]:
+        scopes: list[tuple[Function | None, ast.AST]] = [(None, module) for module in self._modules.values()]
+        for within, scope in scopes + [(function, function.node) for function in self.functions]:
+            for node in own_nodes(scope):
+                if isinstance(node, ast.If):
+                    for test in ast.walk(node.test):
+                        is_equality = isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq | ast.In)
+                        if isinstance(test, ast.Compare) and is_equality and _mentions(test.comparators[0], tool):
+                            yield Branch(within, test.left, node.body)
+                elif isinstance(node, ast.Match):
+                    yield from (Branch(within, node.subject, c.body) for c in node.cases if _mentions(c.pattern, tool))
+
+
+def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
+    """Everything in a module or function, but for what is in the functions that it defines."""
+    for child in ast.iter_child_nodes(scope):
+        if not isinstance(child, Def):
+            yield child
+            yield from own_nodes(child)
+
+
+def called_names(body: list[ast.stmt]) -> Iterator[str]:
+    for call in (node for statement in body for node in ast.walk(statement) if isinstance(node, ast.Call)):
+        name = getattr(call.func, "id", None) or getattr(call.func, "attr", "?")
+        yield name
+        if name == "to_thread" and call.args:
+            yield getattr(call.args[0], "id", None) or getattr(call.args[0], "attr", "?")
+
+
+def _mentions(node: ast.AST, text: str) -> bool:
+    return any(isinstance(part, ast.Constant) and part.value == text for part in ast.walk(node))
+
+
+def _functions(file: str, scope: ast.AST, prefix: str) -> Iterator[Function]:
+    for child in ast.iter_child_nodes(scope):
+        if isinstance(child, Def):
+            yield Function(file, prefix + child.name, child)
+        yield from _functions(
+            file, child, f"{prefix}{child.name}." if isinstance(child, Def | ast.ClassDef) else prefix
+        )

@@ -1,0 +1,95 @@
+"""Finds the function behind each of an agent's tools, so that a stand-in can take its place.
+
+A wrong guess would let the real tool run. So what the agent is seen to do outranks a function that merely has the
+tool's name, and where the evidence is unclear the tool is left uncalled.
+"""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from types import CodeType
+
+from harness.explore.source import HARMLESS_CALLS, Branch, Function, Source, called_names
+from harness.scenario.agents.trampoline import name_of
+
+_SPELLINGS = ("{}", "_{}", "tool_{}", "_tool_{}", "{}_tool", "run_{}", "do_{}", "handle_{}", "execute_{}", "_handle_{}")
+_DISPATCHER = re.compile("tool|dispatch|execute|invoke|call|handle|run|act")
+_NAME_PARAMETER = re.compile(r"(^|[._])(name|tool|action|function|fn)$")
+
+
+@dataclass(frozen=True)
+class Seam:
+    """Where a stand-in goes."""
+
+    function: Function
+    name_arg: str | None = None
+
+
+class ToolFinder:
+    def __init__(
+        self, source: Source, registered: Mapping[str, list[CodeType | None]], loop: Collection[CodeType]
+    ) -> None:
+        """`loop` is the code that was running when the agent called the model, which cannot be a tool."""
+        self._source, self._registered = source, registered
+        self._loop = {self._function_of(code) for code in loop}
+
+    def find_all(self, tools: Collection[str]) -> dict[str, Seam]:
+        own = {tool: self._own_function(tool) for tool in tools}
+        seams = {}
+        for tool, function in own.items():
+            # One that several tools share cannot tell us which of them ran.
+            if function and self._can_stand_in(function) and [*own.values()].count(function) == 1:
+                seams[tool] = Seam(function)
+            elif seam := self._dispatcher(tool):
+                seams[tool] = seam
+        return seams
+
+    def _can_stand_in(self, function: Function) -> bool:
+        return function not in self._loop and not function.is_generator
+
+    def _own_function(self, tool: str) -> Function | None:
+        if branches := [branch for branch in self._source.branches(tool) if self._does_something(branch)]:
+            called = {self._sole_callee(list(called_names(branch.body)), tool) for branch in branches}
+            return called.pop() if len(called) == 1 else None
+        if codes := self._registered.get(tool):
+            functions = {self._behind(code, tool) for code in codes}
+            return functions.pop() if len(functions) == 1 else None
+        snake = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", tool).lower()
+        for name in (spelling.format(word) for spelling in _SPELLINGS for word in (tool, snake)):
+            if named := [function for function in self._source.named(name) if self._can_stand_in(function)]:
+                return named[0] if len(named) == 1 else None
+        return None
+
+    def _does_something(self, branch: Branch) -> bool:
+        return not set(called_names(branch.body)) <= HARMLESS_CALLS
+
+    def _behind(self, code: CodeType | None, tool: str) -> Function | None:
+        if code and code.co_name == "<lambda>":
+            return self._sole_callee([*code.co_names, *(name for name in code.co_freevars if name != "self")], tool)
+        return self._function_of(code) if code else None
+
+    def _sole_callee(self, names: list[str], tool: str) -> Function | None:
+        candidates = [self._source.named(name) for name in set(names) - (HARMLESS_CALLS - {tool})]
+        if not all(candidates):
+            return None  # It also calls something that is not the agent's own.
+        if len(candidates) > 1:
+            candidates = [named for named in candidates if named[0].node.name == tool]
+        return candidates[0][0] if len(candidates) == 1 and len(candidates[0]) == 1 else None
+
+    def _function_of(self, code: CodeType) -> Function | None:
+        file, name = os.path.abspath(code.co_filename), name_of(code)
+        return next((one for one in self._source.functions if (one.file, one.qualified_name) == (file, name)), None)
+
+    def _dispatcher(self, tool: str) -> Seam | None:
+        branches = list(self._source.branches(tool))
+        acting = [branch for branch in branches if self._does_something(branch)]
+        if acting or (branches and tool not in self._registered):
+            keys = [(branch.within, branch.subject) for branch in acting or branches]
+        else:
+            likely = [function for function in self._source.functions if _DISPATCHER.search(function.node.name)]
+            keys = [(f, key) for f in likely for key in f.lookups() if _NAME_PARAMETER.search(f.path_to(key) or "")]
+            keys = [(function, key) for function, key in keys if function and self._can_stand_in(function)]
+        seams = {Seam(function, function.path_to(key)) if function else None for function, key in keys}
+        seam = seams.pop() if len(seams) == 1 else None
+        return seam if seam and seam.name_arg and self._can_stand_in(seam.function) else None
