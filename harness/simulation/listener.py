@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import threading
+from concurrent.futures import Future
 from typing import Any
 
 import uvicorn
@@ -28,11 +29,24 @@ class _Protocol(H11Protocol):
 
 
 class _Server(uvicorn.Server):
+    """Stops at once. uvicorn's own way polls, and waits for clients that may never finish or read."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.dismissed: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        await asyncio.wrap_future(self.dismissed)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        for connection in list(self.server_state.connections):  # A client may never finish, or never read.
-            connection.transport.abort()
-        await asyncio.sleep(0)
-        await super().shutdown(sockets)
+        for server in self.servers:
+            server.close()
+        while True:
+            await asyncio.sleep(0.002)
+            for connection in list(self.server_state.connections):
+                connection.transport.abort()
+            if not (self.server_state.connections or self.server_state.tasks):
+                return
 
 
 class Listener:
@@ -50,7 +64,6 @@ class Listener:
             server_header=False,
             date_header=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=1,
         )
         try:
             listening = socket.create_server((HOST_NAMES[0], port), backlog=config.backlog)
@@ -64,5 +77,5 @@ class Listener:
         self._thread.start()
 
     def close(self) -> None:
-        self._server.should_exit = True
+        self._server.dismissed.set_result(None)
         self._thread.join()
