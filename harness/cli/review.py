@@ -38,7 +38,7 @@ def review(paths: Paths = None) -> None:
     output.say(f"\n{count(len(changes), 'snapshot')} to review" + f": {accepted} accepted, {left} left" * bool(changes))
     if failing or others["invalid"]:
         also = count(failing + others["invalid"], "scenario")
-        output.say(f"No snapshot can mend what else is wrong in {also}.", colour="red")
+        output.say(f"{also} failed for other reasons, which accepting a snapshot does not mend.", colour="red")
     raise typer.Exit(output.BAD_INPUT if others["invalid"] else output.FAILED if left or failing else output.HELD)
 
 

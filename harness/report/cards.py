@@ -54,7 +54,7 @@ def card(entry: "Entry") -> Card:
     if change:
         for text in (text for text in entry.failures if text not in change.other_failures):
             # Its own diff is cut short, and counts every renumbered line as a change.
-            lines = [clean(line) for line in change.diff]
+            lines = [line[0] + clean(line[1:]) for line in change.diff]
             failures.append(_message(clean(text))._replace(details="", diff=_marked(lines)))
     conversation = steps.from_transcript(entry.transcript) if entry.transcript else []
     folder, slash, name = steps.masking()(shown(entry.path)).rpartition(os.sep)

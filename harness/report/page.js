@@ -1,14 +1,24 @@
 "use strict";
+const ENTITIES = { lt: "<", gt: ">", amp: "&", "#34": '"', "#39": "'" };
 const cards = [...document.querySelectorAll(".card")];
 const filters = [...document.querySelectorAll("button[data-status]")];
 const search = document.getElementById("search");
 const texts = new Map();
 
-// Read only when someone searches, so that a large page opens quickly.
+// A run's markup, escaped like the rest of the page, waits in a <noscript> until its card is opened.
+function unfold(card) {
+  const waiting = card.querySelector("noscript");
+  if (!waiting || !card.open) return;
+  textOf(card);
+  waiting.outerHTML = waiting.textContent;
+}
+
 function textOf(card) {
   if (!texts.has(card)) {
-    const parts = card.querySelectorAll(":scope > summary, .body > :not(figure)");
-    texts.set(card, [...parts].map((part) => part.textContent).join(" ").toLowerCase());
+    const parts = [...card.querySelectorAll(":scope > summary, .body > :not(noscript)")];
+    const conversation = card.querySelector("noscript")?.textContent.split("</figure>")[1] ?? "";
+    const said = conversation.replace(/<[^>]*>/g, " ").replace(/&(lt|gt|amp|#34|#39);/g, (_, name) => ENTITIES[name]);
+    texts.set(card, [...parts.map((part) => part.textContent), said].join(" ").toLowerCase());
   }
   return texts.get(card);
 }
@@ -32,6 +42,11 @@ function move(by) {
   const shown = cards.filter((card) => !card.hidden);
   const here = shown.indexOf(document.activeElement.closest(".card"));
   shown[Math.max(here + by, 0)]?.querySelector("summary").focus();
+}
+
+for (const card of cards) {
+  unfold(card);
+  card.addEventListener("toggle", () => unfold(card));
 }
 
 search.addEventListener("input", filter);

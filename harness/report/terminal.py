@@ -33,13 +33,18 @@ def print_steps(steps: list[Step], *, full: bool) -> None:
         mark, style = _LOOKS[step.kind]
         gutter = Text.assemble((f"{time:>{width}}  ", "dim"), (f"{mark} ", style))
         for row in _rows(step, style, full):
-            # In a pipe lines stay whole, for grep.
-            lines = row.wrap(console, max(console.width - width - 6, 20)) if console.is_terminal else row.split()
-            for line in lines:
+            for line in _wrapped(row, console, max(console.width - width - 6, 20)):
                 line = gutter + line
                 line.rstrip()
                 console.print(line, soft_wrap=True)
                 gutter = Text.assemble((f"{'':{width}}  │   ", "dim"))
+
+
+def _wrapped(row: Text, console: Console, width: int) -> Iterator[Text]:
+    """With a hanging indent. In a pipe lines stay whole, for grep."""
+    for line in row.split():
+        first, *rest = line.wrap(console, width - 2) if console.is_terminal else [line]
+        yield from [first, *(Text("  ") + more for more in rest)]
 
 
 def _rows(step: Step, style: str, full: bool) -> Iterator[Text]:

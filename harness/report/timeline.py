@@ -5,7 +5,7 @@ events need, and only the stretches between instants are in proportion to their 
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from unicodedata import east_asian_width
 
 from harness.support.text import seconds
@@ -62,15 +62,18 @@ def lay_out(steps: list[Step]) -> Timeline:
     for index, step in enumerate(steps):
         if new := _bars(index, step, steps[ends[index]] if index in ends else None, x):
             bars += new
-            x += max(_width(bar.label) for bar in new)
-            going.setdefault(ends.get(index) if step.kind in _ENDS else index, []).extend(new)
+            last = ends.get(index) if step.kind in _ENDS else index
+            going.setdefault(last, []).extend(new)
+            # One that lasts has its label in the stretch that follows, so that parallel calls begin together.
+            x += _SPACE if times[-1 if last is None else last] > times[index] else _room(new, x)
         if ended := going.pop(index, []):
             for bar in ended:
                 bar.width = x - bar.x
             x += _SPACE
         if index + 1 < len(times) and (length := times[index + 1] - times[index]) > 0:
             x = _close(instants[-1], x)
-            stretch = max(round(_ALL_STRETCHES * length / total), _LEAST_STRETCH)
+            room = _room([*chain(*going.values())], x)
+            stretch = max(round(_ALL_STRETCHES * length / total), _LEAST_STRETCH, room)
             if step.kind == "wait" and not going:  # Otherwise a request or a tool is what takes the time.
                 label = seconds(float(step.subject))
                 stretch = max(stretch, _width(label))
@@ -111,6 +114,11 @@ def _bars(index: int, step: Step, end: Step | None, x: int) -> list[Bar]:
     if end and end.fault:
         bars.append(Bar("faults", "fault", _short(end.fault), f"injected: {end.fault}", index, x))
     return bars
+
+
+def _room(bars: list[Bar], x: int) -> int:
+    """How far beyond `x` their labels reach."""
+    return max((bar.x + _width(bar.label) - x for bar in bars), default=0)
 
 
 def _close(instant: Instant, x: int) -> int:

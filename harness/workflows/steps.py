@@ -40,6 +40,7 @@ _ROLES: list[tuple[Role, re.Pattern[str]]] = [
     ("error", re.compile("error for #")),
     ("text", re.compile(r"(user|assistant|system|developer)\b")),
 ]
+_HEX_ESCAPE = re.compile(r"(?<!\\)((?:\\\\)*)\\x")  # As `printable` writes it. JSON has none.
 _QUOTED_LINE = re.compile(r" +\|(?: |$)")
 
 
@@ -163,7 +164,7 @@ def _fields(lines: list[str]) -> list[tuple[str, str]]:
 
 def _unquoted(text: str) -> str:
     with suppress(ValueError):
-        if text.startswith('"') and (plain := json.loads(text)).strip():
+        if text.startswith('"') and (plain := json.loads(_HEX_ESCAPE.sub(r"\1\\u00", text))).strip():
             return printable(plain)
     return text
 
