@@ -1,19 +1,21 @@
 """A scenario file as pytest sees it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 from syrupy.assertion import SnapshotAssertion
 
-from harness import explore
+from harness import explore, snapshots
 from harness.scenario.loader import load
 from harness.scenario.runner import Scenario, Variant
 from harness.simulation.stage import skip_reason
 from harness.snapshots.extension import extension_for
 from harness.support.errors import InvalidInput
 from harness.support.text import printable
+from harness.workflows.suite import Suite
 
 
 class ScenarioCollector(pytest.Module):
@@ -74,3 +76,15 @@ def _failing_test(message: str) -> Callable[[], None]:
 
 def _failure(messages: list[str]) -> BaseException:
     return pytest.fail.Exception(printable("\n\n".join(messages)), pytrace=False)
+
+
+def unused_snapshots(folders: Iterable[Path]) -> list[str]:
+    """Read from the scenario files, so it does not matter which of them ran, or in which xdist worker."""
+    unused: list[str] = []
+    for folder in sorted(folder for folder in folders if (folder / snapshots.FOLDER).is_dir()):
+        with suppress(InvalidInput):  # That is a failing item already.
+            suite = Suite([folder])
+            for path in (path for path in suite.files if path.parent == folder):
+                suite.load(path)
+            unused += map(printable, suite.orphaned_snapshots())
+    return unused

@@ -55,6 +55,15 @@ def _folders(config: pytest.Config) -> list[Path]:
     return config.stash[_FOLDERS]
 
 
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    reports = [*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")]
+    if ran := {config.rootpath / report.fspath for report in reports if "scenario" in report.keywords}:
+        from harness.pytest_items import unused_snapshots
+
+        for name in unused_snapshots({path.parent for path in ran}):
+            terminalreporter.line(f"harness: no scenario uses {name}", yellow=True)
+
+
 @pytest.fixture
 def simulate(request: pytest.FixtureRequest) -> Callable[..., "Simulation"]:
     """`harness.simulate`, with the mode taken from `--harness-mode`."""

@@ -58,9 +58,13 @@ def newest_text(request: Request) -> str:
 
 class StepUsage(Model):
     input_tokens: Count | None = None
+    """Neither read from the prompt cache nor written to it."""
     output_tokens: Count | None = None
+    """In the reply."""
     cache_read_input_tokens: Count | None = None
+    """Read from the prompt cache."""
     cache_creation_input_tokens: Count | None = None
+    """Written to the prompt cache."""
 
 
 def _one_call(call: Any) -> Any:

@@ -41,7 +41,9 @@ class Setup(Model):
     """The model's replies, in order."""
     cassette: FilePath | None = None
     """A recording to replay, or to write with `harness record`."""
-    tools: dict[str, Annotated[ToolSpec, BeforeValidator(_as_tool)]] = Field(default_factory=dict)
+    tools: dict[str, Annotated[ToolSpec, BeforeValidator(_as_tool, json_schema_input_type=ToolSpec | None)]] = Field(
+        default_factory=dict
+    )
     """Tools by name."""
     faults: Faults = Field(default_factory=list)
     """What goes wrong, laid over any backend. A fault that never fires fails the run."""

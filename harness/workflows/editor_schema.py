@@ -11,13 +11,14 @@ class _AsFilesAreWritten(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
-    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
-        """A key is left out, and never null."""
-        return self.generate_inner(schema["schema"])
-
     def default_schema(self, schema: Any) -> JsonSchemaValue:
+        """A key whose default is null is left out, and never written as null."""
         made = super().default_schema(schema)
-        return {key: value for key, value in made.items() if not (key == "default" and value is None)}
+        if "default" not in made or made["default"] is not None:
+            return made
+        del made["default"]
+        forms = [form for form in made.pop("anyOf", ()) if form != {"type": "null"}]
+        return made | ({"anyOf": forms} if len(forms) > 1 else next(iter(forms), {}))
 
 
 def scenario_schema() -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from harness import explore, snapshots
 from harness.scenario.loader import discover, load
-from harness.scenario.runner import Variant
+from harness.scenario.runner import Scenario, Variant
 from harness.simulation.stage import skip_reason
 from harness.support.errors import InvalidInput
 from harness.support.files import shown
@@ -51,14 +51,18 @@ class Suite:
         self._named = {Path(os.path.abspath(path)) for path in paths}
         self._snapshots_of: dict[Path, set[Path]] = {}
 
+    def load(self, path: Path) -> Scenario:
+        scenario = load(path)
+        self._snapshots_of[path] = {one.snapshot_path for one in scenario.variants if one.spec.expect.snapshot}
+        return scenario
+
     def run(self, path: Path) -> Iterator[Entry]:
         try:
-            scenario = load(path)
+            scenario = self.load(path)
             scenario.check_mode(self._mode)
         except InvalidInput as error:
             yield Entry(path, "", "invalid", [str(error)])
             return
-        self._snapshots_of[path] = {one.snapshot_path for one in scenario.variants if one.spec.expect.snapshot}
         for variant in scenario.variants:
             try:
                 yield self._run(variant)
