@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from harness.backends.script import Step
     from harness.checks.invariants import invariant
-    from harness.scenario.loader import load
+    from harness.explore import load
     from harness.simulation import simulate
     from harness.support.errors import InvalidInput, RunFailed
     from harness.transcript import Transcript
@@ -22,7 +22,7 @@ _HOMES = {
     "Transcript": "transcript",
     "fault": "world.faults",
     "invariant": "checks.invariants",
-    "load": "scenario.loader",
+    "load": "explore",
     "simulate": "simulation",
 }
 

@@ -1,9 +1,27 @@
 """Seeded searches for faults that break an invariant. Start at `campaign.py`."""
 
+import os
 import shlex
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
-from harness.scenario.runner import Result, Variant
+from harness.scenario import loader
+from harness.scenario.runner import Result, Scenario, Variant
+
+
+class _ExploringScenario(Scenario):
+    def _run_variant(self, variant: Variant, mode: str | None, update: bool) -> Result:
+        return run_variant(variant, mode, update=update)
+
+
+def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Scenario:
+    """A scenario from a file, or from a mapping with the same keys, whose paths are relative to the working folder.
+
+    Loading runs none of its code. `run()` gives `.passed`, `.failures` and `.transcript`, and honours `explore`.
+    """
+    scenario = loader.load(source)
+    return _ExploringScenario(scenario.path, scenario.variants)
 
 
 def run_variant(variant: Variant, mode: str | None = None, *, update: bool = False) -> Result:

@@ -56,7 +56,7 @@ class Sandbox:
             )
         if what:
             self.refused.setdefault(kind, what)
-            raise PermissionError(f"harness explore refused this ({kind}): {what}")
+            raise PermissionError(f"exploration refuses {what}. To permit it: --allow {kind}")
 
     def _outside_path(self, event: str, args: tuple[Any, ...]) -> str | None:
         if event == "open" and not args[2] & _WRITING:

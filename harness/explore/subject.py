@@ -78,5 +78,5 @@ class Subject:
 
 def origin_for(data: Json, name: str, path: Path, root: Path) -> Variant:
     """For a target that is not a scenario file."""
-    document = Document(name, data)
+    document = Document(name, data, {(key,): (name, 0) for key in ("agent", "tools", "script")})
     return Variant(path, "", validate(ScenarioFile, data, lambda _: name), document, root)

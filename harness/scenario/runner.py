@@ -126,6 +126,9 @@ class Scenario:
     def __init__(self, path: Path, variants: list[Variant]) -> None:
         self.path, self.variants = path, variants
 
+    def _run_variant(self, variant: Variant, mode: str | None, update: bool) -> Result:
+        return variant.run(mode, update=update)
+
     def check_mode(self, mode: str | None) -> None:
         cassettes = Counter(variant.spec.cassette for variant in self.variants if variant.spec.cassette)
         if mode == "record" and max(cassettes.values(), default=0) > 1:
@@ -139,7 +142,7 @@ class Scenario:
         self.check_mode(mode)
         if not self.variants:
             raise InvalidInput(f"{shown(self.path)}:1: is `shared`, so it is only for other scenarios to extend")
-        results = [(variant.name, variant.run(mode, update=update)) for variant in self.variants]
+        results = [(variant.name, self._run_variant(variant, mode, update)) for variant in self.variants]
         if len(results) == 1:
             return results[0][1]
         telling = next((result for _, result in results if not result.passed), results[0][1])

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from harness.world.patches import Patches
+from harness.world.time import real
 
 Driver = Literal["time-machine", "freezegun"]
 Shift = Callable[[timedelta], object]
@@ -17,11 +18,16 @@ class Calendar:
         patches.callback(time.tzset)
         patches.set_environment({"TZ": "UTC"})
         time.tzset()
-        if freezers := getattr(sys.modules.get("freezegun.api"), "freeze_factories", None):
+        freezegun = sys.modules.get("freezegun.api")
+        if freezers := getattr(freezegun, "freeze_factories", None):
+            patches.set(freezegun, "ignore_lists", [()])  # Or anything called from a thread would see the real date.
             self._shift: Shift = freezers[-1].tick
             start = freezers[-1]().replace(tzinfo=UTC)
         else:
             self._shift = _DRIVERS[driver](start, patches)
+        # Neither driver covers these two.
+        patches.set(time, "ctime", lambda seconds=None: real.module.ctime(time.time() if seconds is None else seconds))
+        patches.set(time, "asctime", lambda *fields: real.module.asctime(*fields or [time.localtime()]))
         self.start = start.timestamp()
         self._shifted_us = 0
 
