@@ -51,6 +51,8 @@ def _scenario(conversation: Conversation) -> Json:
     expect["turns"] = len(script)
     if faults := _faults(turns):
         expect["requests"] = len(script) + len(faults)
+    if not last and turns[-1].failed[-1].status == 400:
+        expect["rejected"] = "any"  # The loop may well send the mistake that the provider refused.
     if last and (answer := last.text).strip():
         opening = answer.strip().partition("\n")[0][:60]
         expect["answer"] = answer if len(answer) <= _LONGEST_EXACT_ANSWER else {"contains": opening}

@@ -105,6 +105,11 @@ def test_a_permanent_error_ends_its_conversation():
     assert [data["expect"]["outcome"] for data in imported(failed, failed)] == ["failed", "failed"]
 
 
+def test_a_request_that_the_provider_rejected_imports():
+    [data] = imported(exchange([user("Hi")], ApiError(400, "temperature: too high"), temperature=9))
+    assert data["faults"] == [{"http_error": {"request": 1, "status": 400, "message": "temperature: too high"}}]
+
+
 def test_a_tool_that_failed_raises():
     first = reply(OSLO)
     history = [user("Hi"), said(first), user([result(OSLO, "down", is_error=True)])]
