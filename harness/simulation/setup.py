@@ -26,14 +26,19 @@ def _is_provider(name: str) -> str:
     return name
 
 
+def _as_path(path: Any) -> Any:
+    if "\0" in str(path):
+        raise mistake("holds a NUL character, which no path can")
+    return os.fspath(path) if isinstance(path, os.PathLike) else path
+
+
 def _as_tool(tool: Any) -> Any:
     return {"returns": tool} if callable(tool) else {} if tool is None else tool
 
 
 Provider = Annotated[str, AfterValidator(_is_provider), Field(json_schema_extra={"enum": [*APIS]})]
-FilePath = Annotated[
-    str, Field(min_length=1), BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)
-]
+# In the other order pydantic would decode the path, and refuse one that the locale cannot spell.
+FilePath = Annotated[str, BeforeValidator(_as_path), Field(min_length=1)]
 
 
 class Setup(Model):

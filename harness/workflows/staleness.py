@@ -38,4 +38,5 @@ def reason_to_keep(variant: Variant, if_it_matches: bool, most_days: int | None)
     stage = variant.stage("replay")
     with variant.placing_errors():
         agents.play(variant.spec, stage, variant.path.parent, variant.root)
-    return None if any(failure.key == ("cassette",) for failure in stage.verdict()) else "its cassette still matches"
+    matches = stage.transcript.requests and not any(failure.key == ("cassette",) for failure in stage.verdict())
+    return "its cassette still matches" if matches else None

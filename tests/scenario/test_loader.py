@@ -46,6 +46,8 @@ def refusal(text):
         ("agent: {stream: yes}", "a.yaml:3: agent.stream: should be a boolean"),
         ("expect:\n  answer:", "a.yaml:4: `answer` has no value"),
         ("expect:", "a.yaml:3: expect: should be a mapping"),
+        ("cassette: ''", "a.yaml:3: cassette: should be non-empty"),
+        ('cassette: "a\\0b"', "a.yaml:3: cassette: holds a NUL"),
         ("expect: {printed: Hi}", "the built-in loops print nothing"),
         ("agent: {entry: a.py:run, max_turns: 3}", "`max_turns` would have no effect"),
         ("agent: {entry: a.py}", "`entry` should be like"),
