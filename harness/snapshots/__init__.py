@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,10 +36,14 @@ def safe_name(variant: str) -> str:
 
 
 def read(path: Path) -> str | None:
-    """Git and editors change line ends. The text itself never holds a carriage return."""
     if not os.path.exists(path):
         return None
-    return files.read_text(path, limit_bytes=_LIMIT_BYTES).replace("\r\n", "\n").rstrip("\n") + "\n"
+    return _tidied(files.read_text(path, limit_bytes=_LIMIT_BYTES))
+
+
+def _tidied(text: str) -> str:
+    """Git and editors change how lines end. A transcript quotes any text in which that matters."""
+    return "\n".join(line.rstrip(" \t") for line in re.split(r"\r\n?|\n", text)).rstrip("\n") + "\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +82,6 @@ class Comparison:
 
 
 def compare(path: Path, text: str, known_secrets: Mapping[str, str]) -> Comparison:
-    stored = read(path)
+    stored, text = read(path), _tidied(text)
     leaks = [] if stored == text else secrets.find(text, known_secrets)
     return Comparison(path, stored, secrets.mask(text, known_secrets) if leaks else text, leaks)

@@ -39,11 +39,11 @@ def test_only_an_update_writes_one():
     [
         ("Be brief.", "Be kind.", "+  system: Be kind."),
         ("string", "integer", '"integer"'),
-        ("Hello.", "Hello. ", "-answered"),
+        ("Hello.", '"Hello. "', '+answered: "Hello. "'),
     ],
 )
 def test_a_change_is_shown_and_the_snapshot_is_kept(old, new, line):
-    changed = SCENARIO.replace(old, new).replace("Hello. }", '"Hello. "}')
+    changed = SCENARIO.replace(old, new)
     stored = run(update=True).transcript.text
     assert line in only_failure(run(changed))
     assert STORED.read_text("utf-8") == stored
@@ -61,7 +61,13 @@ def test_a_run_that_failed_does_not_update(broken):
 
 
 @pytest.mark.parametrize(
-    "save", [lambda data: data.replace(b"\n", b"\r\n"), lambda data: b"\xef\xbb\xbf" + data, bytes.rstrip]
+    "save",
+    [
+        lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: b"\xef\xbb\xbf" + data,
+        lambda data: data.replace(b"\n", b" \r"),
+        bytes.rstrip,
+    ],
 )
 def test_how_an_editor_saved_it_makes_no_difference(save):
     run(update=True)
