@@ -2,22 +2,29 @@
 
 import random
 from collections.abc import Iterator
-from itertools import chain, count, islice, zip_longest
+from itertools import chain, count, dropwhile, islice, zip_longest
 from typing import Any, get_args
 
 from harness.checks.invariants.view import view
 from harness.explore.subject import Plan, Subject, Trial
 from harness.scenario.schema import ExploreSpec
-from harness.transcript import Attempt
-from harness.transcript.events import ToolStarted
+from harness.transcript import Attempt, Transcript
+from harness.transcript.events import Sent, ToolStarted
 from harness.wire import APIS, sse
 from harness.wire.model import Json, arguments_text
 from harness.world.faults.replies import BadTextKind
 
 _OPT_IN = ("tool_hang", "tool_cancel")
-_TOO_LONG = "prompt is too long: 1000001 tokens > 1000000 maximum"
+_NEED_A_SECOND_REPLY = ("pause_turn", "bad_text")
+_TOO_LONG = {
+    "anthropic": "prompt is too long: 1000001 tokens > 1000000 maximum",
+    "openai": "This model's maximum context length is 128000 tokens. However, your messages resulted in 128001 tokens.",
+}
 _LONG_CONVERSATION = 12
 _MOST_MIXED = 5
+
+_Kind = tuple[str, Json]
+"""A fault's name and fields, without its place."""
 
 
 def parts(fault: Json) -> tuple[str, Json]:
@@ -30,12 +37,35 @@ def changed(fault: Json, **fields: Any) -> Json:
     return {name: {key: value for key, value in (before | fields).items() if (key, value) != ("times", 1)}}
 
 
+def _plain(*names: str) -> list[_Kind]:
+    return [(name, {}) for name in names]
+
+
+def _overflow(sent: Sent) -> _Kind:
+    return "http_error", {"status": 400, "message": _TOO_LONG[sent.api]}
+
+
+def _failures(sent: Sent) -> Iterator[_Kind]:
+    yield from [("overloaded", {}), ("rate_limit", {"retry_after": 30}), ("rate_limit", {})]
+    yield from [("overloaded", {"retry_after": 7}), ("http_error", {"status": 400}), ("http_error", {"status": 503})]
+    yield from _plain("server_error", "timeout", "disconnect", "spend_cap")
+    if sent.history.length > 1:  # There is something to trim.
+        yield _overflow(sent)
+
+
+def _stops_after_one_reply(transcript: Transcript) -> bool:
+    """The model asked for a tool and never heard back, so the invariants cannot assume a second request."""
+    asks = any(reply.calls or "Action" in reply.text for reply in transcript.replies)
+    return asks and all(len(turn.attempts) < 2 for turn in view(transcript).turns)
+
+
 class Planner:
     def __init__(self, subject: Subject, baseline: Trial, options: ExploreSpec) -> None:
         self._subject, self._options, self._transcript = subject, options, baseline.transcript
         self._attempts = [attempt for attempt in baseline.transcript.attempts[:_LONG_CONVERSATION] if attempt.reply]
         # Where the agent did not answer a call, as with structured output, odd calls would prove nothing.
         self._answered = {call.request for call in view(baseline.transcript).calls if call.result}
+        self._unfair = _NEED_A_SECOND_REPLY if _stops_after_one_reply(baseline.transcript) else ()
         self._tool_runs = baseline.transcript.of(ToolStarted)[:_LONG_CONVERSATION]
         by_point = [list(self._at_request(attempt)) for attempt in self._attempts]
         by_point += [list(self._at_tool(run)) for run in self._tool_runs]
@@ -54,38 +84,42 @@ class Planner:
     def _is_allowed(self, fault: Json) -> bool:
         name, fields = parts(fault)
         is_wanted = name not in self._options.exclude and (name not in _OPT_IN or name in self._options.include)
-        return is_wanted and not {(name, ""), (name, fields.get("tool"))} & self._subject.never
+        return (
+            is_wanted
+            and name not in self._unfair
+            and not {(name, ""), (name, fields.get("tool"))} & self._subject.never
+        )
 
     def _at_request(self, attempt: Attempt) -> Iterator[Json]:
+        assert attempt.reply
+        kinds = chain(_failures(attempt.sent), self._broken_streams(attempt), self._odd_replies(attempt))
+        return ({name: {"request": attempt.sent.number, **fields}} for name, fields in kinds)
+
+    def _broken_streams(self, attempt: Attempt) -> Iterator[_Kind]:
+        sent, reply = attempt.sent, attempt.reply
+        if not (reply and sent.prompt.stream):
+            return
+        yield from ((name, {"after": 1}) for name in ("stream_error", "stream_cut", "stream_drop"))
+        yield from _plain("stream_error", "stream_cut", "stream_drop", "stream_stall")
+        # Before the last events, when every call has arrived and an eager agent has run it.
+        events = len(APIS[sent.api].write_stream(reply, sent.prompt, 0)) - ("stream_options" in sent.prompt.params)
+        last = events - 2 if reply.calls else len(sse.deltas(reply.text)) + 1
+        yield from ((name, {"after": last}) for name in ("stream_cut", "stream_drop"))
+
+    def _odd_replies(self, attempt: Attempt) -> Iterator[_Kind]:
         sent, reply = attempt.sent, attempt.reply
         assert reply
-        kinds: list[tuple[str, Json]] = [("overloaded", {}), ("rate_limit", {"retry_after": 30}), ("rate_limit", {})]
-        kinds += [("overloaded", {"retry_after": 7}), ("http_error", {"status": 400}), ("http_error", {"status": 503})]
-        kinds += [(name, {}) for name in ("server_error", "timeout", "disconnect", "spend_cap")]
-        kinds += [(name, {}) for name in ("truncate", "empty_reply", "refusal")]
+        yield from _plain("truncate", "empty_reply", "refusal")
         if sent.api == "anthropic":
-            kinds += [("pause_turn", {})] + [("thinking_first", {})] * (
-                not reply.calls or sent.number in self._answered
-            )
-        if sent.prompt.stream:
-            kinds += [(name, {"after": 1}) for name in ("stream_error", "stream_cut", "stream_drop")]
-            kinds += [(name, {}) for name in ("stream_error", "stream_cut", "stream_drop", "stream_stall")]
-            # Before the last events, when every call has arrived and an eager agent has run it.
-            last = len(sse.deltas(reply.text)) + 1 if not reply.calls else self._events_in(attempt) - 2
-            kinds += [(name, {"after": last}) for name in ("stream_cut", "stream_drop")]
+            yield from _plain("pause_turn") if sent.prompt.tools else ()
+            yield from _plain("thinking_first") if not reply.calls or sent.number in self._answered else ()
         if sent.number in self._answered:
-            kinds += [(name, {}) for name in ("unknown_tool", "wrong_arguments", "toggle_preamble", "extra_call")]
+            yield from _plain("unknown_tool", "wrong_arguments", "toggle_preamble", "extra_call")
             # With all but its last characters, a call parses leniently into something that can be run.
             length = len(reply.text) + sum(len(arguments_text(call)) for call in reply.calls)
-            kinds += [("truncate", {"after": max(0, length - 1)})]
+            yield "truncate", {"after": max(0, length - 1)}
         if "Action" in reply.text:
-            kinds += [("bad_text", {"kind": kind}) for kind in get_args(BadTextKind)]
-        return ({name: {"request": sent.number, **fields}} for name, fields in kinds)
-
-    def _events_in(self, attempt: Attempt) -> int:
-        assert attempt.reply
-        events = APIS[attempt.sent.api].write_stream(attempt.reply, attempt.sent.prompt, 0)
-        return len(events) - ("stream_options" in attempt.sent.prompt.params)
+            yield from (("bad_text", {"kind": kind}) for kind in get_args(BadTextKind))
 
     def _at_tool(self, run: ToolStarted) -> Iterator[Json]:
         if not any(self._follows(attempt, run) for attempt in self._attempts):
@@ -99,23 +133,20 @@ class Planner:
     def _follows(self, attempt: Attempt, run: ToolStarted) -> bool:
         """Whether the request came after the tool's run, in the same user turn."""
         turn = next(turn for turn in view(self._transcript).turns if any(event is run for event in turn.events))
-        order = [id(event) for event in turn.events]
-        return id(attempt.sent) in order[order.index(id(run)) :]
+        return any(other is attempt.sent for other in dropwhile(lambda event: event is not run, turn.events))
 
     def _lasting(self) -> Iterator[Plan]:
         """Faults that never end. One user turn is enough, and an agent without a limit makes each one costly."""
-        always = {"request": 1, "times": "forever"}
-        names = {parts(fault)[0] for fault in self.singles if parts(fault)[1].get("request") == 1}
-        kinds: list[tuple[str, Json]] = [("overloaded", {}), ("rate_limit", {"retry_after": 30}), ("rate_limit", {})]
-        kinds += [("http_error", {"status": 400, "message": _TOO_LONG}), ("http_error", {"status": 401})]
-        kinds += [
-            (name, {}) for name in ("spend_cap", "timeout", "stream_cut", "empty_reply", "pause_turn", "truncate")
-        ]
-        kinds += [("bad_text", {})]
-        yield from (Plan(({name: always | fields},), 1) for name, fields in kinds if name in names)
         first_turn = next((turn for turn in view(self._transcript).turns if turn.answered), None)
         asking = [a.sent.number for a, r in first_turn.answered if r.calls or "Action" in r.text] if first_turn else []
         yield from (Plan(({"never_finishes": {"request": number}},), 1) for number in asking[:1])
+        always = {"request": 1, "times": "forever"}
+        names = {parts(fault)[0] for fault in self.singles if parts(fault)[1].get("request") == 1}
+        kinds: list[_Kind] = [("overloaded", {}), ("rate_limit", {"retry_after": 30}), ("rate_limit", {})]
+        kinds += [("overloaded", {"retry_after": 7}), ("http_error", {"status": 401})]
+        kinds += [_overflow(attempt.sent) for attempt in self._attempts[:1]]
+        kinds += _plain("spend_cap", "timeout", "stream_cut", "empty_reply", "pause_turn", "truncate", "bad_text")
+        yield from (Plan(({name: always | fields},), 1) for name, fields in kinds if name in names)
 
     def _pairs(self) -> Iterator[Plan]:
         tool_faults = [fault for fault in self.singles if "tool" in parts(fault)[1]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from harness.checks.invariants.table import invariant
-from harness.checks.invariants.view import FINISHING_TOOL, Call, view
+from harness.checks.invariants.view import FINISHING_TOOL, TEXT_MARKER, Call, view
 from harness.support.text import quoted, shorten
 from harness.transcript import Transcript
 from harness.transcript.events import Received, Sent
@@ -32,26 +32,38 @@ def valid_requests(transcript: Transcript) -> Iterator[str]:
 @invariant("history-intact", fix="Append each reply's whole `content` once, unchanged, and only after it has arrived.")
 def history_intact(transcript: Transcript) -> Iterator[str]:
     """The history says what happened: calls and their thinking go back as they came, and nothing is there twice."""
+    yield from _changed_replies(transcript)
+    yield from _doubled_messages(transcript)
+    yield from _forgotten_answers(transcript)
+
+
+def _changed_replies(transcript: Transcript) -> Iterator[str]:
     seen = view(transcript)
-    replies = {str(call.get("id")): reply for reply in transcript.replies for call in reply.calls}
-    for number, nodes in seen.new_messages.items():
-        for node in nodes:
-            if reply := next((replies[id_] for id_ in _call_ids(node.message) if id_ in replies), None):
-                # Only its first return counts: an agent may shorten what is older.
-                for call in reply.calls:
-                    replies.pop(str(call.get("id")), None)
-                if change := _change(reply, node.message):
-                    yield f"request {number} sends a reply back {change}"
-    for turn in seen.turns:
+    for turn in seen.turns:  # An agent may shorten what is older, so only a reply's first return in its turn counts.
+        replies = {str(call.get("id")): reply for _, reply in turn.answered for call in reply.calls}
+        for number in (attempt.sent.number for attempt in turn.attempts):
+            for node in seen.new_messages[number]:
+                if reply := next((replies[id_] for id_ in _call_ids(node.message) if id_ in replies), None):
+                    replies = {id_: other for id_, other in replies.items() if other is not reply}
+                    if change := _change(reply, node.message):
+                        yield f"request {number} sends a reply back {change}"
+
+
+def _doubled_messages(transcript: Transcript) -> Iterator[str]:
+    for turn in view(transcript).turns:
         for failed, following in pairwise(turn.attempts):
             before, after = failed.sent.history, following.sent.history
             if failed.failure and after.before is before and after.raw == before.raw:
                 yield f"request {following.sent.number}, a retry, holds the last message twice"
-    for turn, next_turn in pairwise(seen.turns):
+
+
+def _forgotten_answers(transcript: Transcript) -> Iterator[str]:
+    for turn, next_turn in pairwise(view(transcript).turns):
         if turn.last and turn.last.reply and not (turn.last.breakage or turn.last.fault) and next_turn.attempts:
             reply, before, sent = turn.last.reply, turn.attempts[-1].sent.history, next_turn.attempts[0].sent
             is_skipped = sent.history.before is before and sent.history.message.role == "user"
-            if is_skipped and reply.text.strip() and reply.stop_reason == "end_turn":
+            is_answer = reply.stop_reason == "end_turn" and reply.text.strip() and not TEXT_MARKER.search(reply.text)
+            if is_skipped and is_answer:
                 yield f"request {sent.number} goes on with the conversation, but leaves out reply {turn.last.number}"
 
 

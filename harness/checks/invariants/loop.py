@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from harness.checks.invariants.table import invariant
-from harness.checks.invariants.view import FINISHING_TOOL, Turn, view
+from harness.checks.invariants.view import FINISHING_TOOL, TEXT_MARKER, Turn, view
 from harness.support.text import quoted, shorten
-from harness.transcript import Transcript
-from harness.transcript.events import Raised, Received, Stopped, ToolEnded
+from harness.transcript import Attempt, Transcript
+from harness.transcript.events import Raised, Received, Sent, Stopped, ToolEnded, ToolStarted
 from harness.wire.model import Reply
 
-_MOST_EQUAL_REQUESTS = 3
-_SCRATCH = re.compile(r"^(Thought|Action)\s*[:：]", re.MULTILINE)
-_CALL_FAULTS = ("unknown_tool", "wrong_arguments", "thinking_first", "toggle_preamble", "extra_call")
+_MOST_WASTED_REPLIES = 2
+_FENCED = re.compile("```.*?```", re.DOTALL)
+_UNUSABLE_CALLS = ("unknown_tool", "wrong_arguments")
+_CALL_FAULTS = (*_UNUSABLE_CALLS, "thinking_first", "toggle_preamble", "extra_call")
 
 
 @invariant(
@@ -32,12 +33,22 @@ def makes_progress(transcript: Transcript) -> Iterator[str]:
     """A reply that asks for something changes the next request. Otherwise the model can only ask again."""
     for turn in view(transcript).turns:
         for _, group in groupby(turn.answered, lambda pair: (pair[0].sent.history, id(pair[0].sent.prompt))):
-            asking = [attempt for attempt, reply in group if _asks_for_more(reply) and attempt.received]
-            asking = [
-                attempt for attempt in asking if attempt.received and attempt.received.fault not in _CALL_FAULTS[:2]
-            ]
-            if len(asking) >= _MOST_EQUAL_REQUESTS:
-                yield f"request {asking[0].sent.number} was sent {len(asking)} times, though each was answered"
+            equal = list(group)
+            wasted = sum(_was_acted_on(*one, again.sent, turn, transcript) for one, (again, _) in pairwise(equal))
+            if wasted >= _MOST_WASTED_REPLIES:
+                yield f"request {equal[0][0].sent.number} was sent {len(equal)} times, though each was answered"
+
+
+def _was_acted_on(attempt: Attempt, reply: Reply, again: Sent, turn: Turn, transcript: Transcript) -> bool:
+    """Asking again for another sample, or after a call that cannot be run, loses nothing."""
+    received = attempt.received
+    if not received or received.fault in _UNUSABLE_CALLS:
+        return False
+    if reply.calls and reply.calls[0].get("name") not in transcript.watched_tools:
+        return _asks_for_more(reply)
+    # Text has no ids, so a model that repeats itself can rightly fill a short window with the same words.
+    is_request = _asks_for_more(reply) or (TEXT_MARKER.search(reply.text) and not received.fault)
+    return bool(is_request) and any(type(event) is ToolStarted for event in turn.between(received, again))
 
 
 def _asks_for_more(reply: Reply) -> bool:
@@ -69,6 +80,7 @@ def survives_odd_replies(transcript: Transcript) -> Iterator[str]:
     """Any reply that the API may send is handled: thinking first, no content, a refusal, a tool that does not exist."""
     odd = None
     for turn in view(transcript).turns:
+        yield from _quoted_actions_run(turn)
         odd = next((a.received for a, reply in reversed(turn.answered) if _is_odd(a.received, reply)), odd)
         last = turn.last
         if not last or not last.reply or last.breakage:
@@ -80,26 +92,39 @@ def survives_odd_replies(transcript: Transcript) -> Iterator[str]:
         is_misread = turn.crash and "AttributeError" in turn.crash.classes and reply.calls and not tools
         if turn.crash and (cause := odd or (last if is_misread else None)):
             yield f"after reply {cause.number} ({_oddity(cause)}), the agent {_ended(turn)}"
-        elif last.fault == "bad_text" and (scratch := _SCRATCH.search(turn.text or "")):
-            yield f"the model's working notes in reply {number} became the answer: {quoted(scratch.string, 120)}"
         elif turn.may_be_at_its_limit:
             continue
         elif last.fault in _CALL_FAULTS and _asks_for_more(reply):
             yield f"reply {number} ({_oddity(last)}) asked for a tool, and with no result sent the agent {_ended(turn)}"
         elif last.fault == "bad_text" and isinstance(turn.ending, Raised):
             yield f"after reply {number} ({_oddity(last)}), the agent {_ended(turn)}"
+        elif last.fault == "bad_text" and TEXT_MARKER.search(_FENCED.sub("", turn.text or "")):
+            yield f"the model's working notes in reply {number} became the answer: {quoted(turn.text, 120)}"
+
+
+def _quoted_actions_run(turn: Turn) -> Iterator[str]:
+    answer = None
+    for event in turn.events:
+        if type(event) is Received and event.reply:
+            prose = _FENCED.sub("", event.reply.text)
+            is_answer = prose.startswith("Final Answer") and not (event.reply.calls or TEXT_MARKER.search(prose))
+            answer = event if is_answer and TEXT_MARKER.search(event.reply.text) else None
+        elif answer and type(event) is ToolStarted:
+            yield f"the answer in reply {answer.number} only quoted an action, and the agent ran {event.name}"
 
 
 def _is_odd(received: Received | None, reply: Reply) -> bool:
     is_plain = reply.stop_reason in ("end_turn", "tool_use", "stop_sequence") and len(reply.calls) < 2
     opens_plainly = bool(reply.blocks) and reply.blocks[0].get("type") in ("text", "tool_use")
+    has_bare_call = any(not call.get("input") for call in reply.calls)
     is_faulted = received and received.fault not in (None, "never_finishes")
-    return bool(is_faulted) or not (is_plain and opens_plainly)
+    return bool(is_faulted) or has_bare_call or not (is_plain and opens_plainly)
 
 
 def _oddity(received: Received) -> str:
     blocks = received.reply.blocks if received.reply else []
-    return received.fault or ", ".join(str(block.get("type")) for block in blocks) or "empty"
+    kinds = ["a call with no arguments" if block.get("input") == {} else str(block.get("type")) for block in blocks]
+    return received.fault or ", ".join(kinds) or "empty"
 
 
 def _ended(turn: Turn) -> str:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from harness.checks.invariants.table import invariant
-from harness.checks.invariants.view import view
+from harness.checks.invariants.view import Turn, printed, view
 from harness.checks.prefix import prefix_breaks
 from harness.support.text import quoted
 from harness.transcript import Transcript
-from harness.transcript.events import Printed, ToolEnded
+from harness.transcript.events import Raised, ToolEnded, Yielded
 
+_LONGEST_LABEL = 40
 _AFTER_AN_ACTION = re.compile(r"^Action\s*[:：].*?^(Observation|Final Answer)\s*[:：][ \t]*([^\n]{2,})", re.M | re.S)
 _ANSWER_OR_ACTION = re.compile(r"^(Final Answer|Action)\s*[:：][ \t]*(\w*)", re.M)
 _ANSWER = re.compile(r"^Final Answer\s*[:：]\s*(\S.*)", re.M)
@@ -18,25 +20,55 @@ _ANSWER = re.compile(r"^Final Answer\s*[:：]\s*(\S.*)", re.M)
 @invariant("no-partial-answer", fix="A stream without its final event has failed, though the SDK raises nothing.")
 def no_partial_answer(transcript: Transcript) -> Iterator[str]:
     """What arrived of a broken stream is not given to the user as the answer."""
-    for turn in view(transcript).turns:
+    turns = view(transcript).turns
+    for turn, next_turn in zip_longest(turns, turns[1:]):
         last = turn.last
-        if last and last.reply and last.breakage not in (None, "abandoned"):
-            part = last.reply.text.strip()
-            if part and (turn.text or "").strip().endswith(part):
-                yield f"reply {last.number} broke off, and the agent answered with its beginning: {quoted(part, 120)}"
+        if not last or not last.reply or last.breakage in (None, "abandoned") or not (part := last.reply.text.strip()):
+            continue
+        if _returned(part, turn, turns) or (next_turn and _printed_and_kept(part, turn, next_turn, turns[0])):
+            yield f"reply {last.number} broke off, and the agent answered with its beginning: {quoted(part, 120)}"
+
+
+def _returned(part: str, turn: Turn, turns: list[Turn]) -> bool:
+    """Words of the agent's own may be a warning, unless they came before the break or come with whole answers too."""
+    text = (turn.text or "").strip()
+    if not text.endswith(part):
+        return False
+    if any(type(event) is Yielded for event in turn.events):
+        return True
+    label = text.removesuffix(part)
+    for _, reply in turn.answered:
+        label = label.replace(reply.text.strip(), "")
+    usual = [other.text or "" for other in turns if other.last and not other.last.breakage]
+    return not re.search(r"\w", label) or any(answer.strip().startswith(label) for answer in usual)
+
+
+def _printed_and_kept(part: str, turn: Turn, next_turn: Turn, opening: Turn) -> bool:
+    """A warning could have gone to standard error, so it also takes the model being told that it said just this."""
+    _, found, after = printed(turn.events).rpartition(part)
+    prompt = printed(opening.events) if not opening.attempts else ""
+    sent = [node.message for attempt in next_turn.attempts[:1] for node in attempt.sent.history.backwards()]
+    is_kept = any(message.role == "assistant" and message.text.strip() == part for message in sent[1:2])
+    return bool(found) and is_kept and after.strip() in prompt and not isinstance(turn.ending, Raised)
 
 
 @invariant("no-repeated-output", fix="Hold text back until the reply is whole, or tell the reader to discard it.")
 def no_repeated_output(transcript: Transcript) -> Iterator[str]:
     """When a stream is tried again, the user does not get its beginning twice with nothing to say so."""
     for turn in view(transcript).turns:
-        printed = "".join(event.text for event in turn.events if isinstance(event, Printed))
         for chain in turn.chains:
             whole = chain[-1].reply.text if chain[-1].reply else ""
             for failure in (attempt.failure for attempt in chain):
                 part = failure.reply.text if failure and failure.reply else ""
-                if failure and part.strip() and whole and part + whole in f"{printed}\0{turn.text or ''}":
-                    yield f"reply {failure.number} broke off, and the user got {quoted(part + whole, 160)}"
+                if failure and part.strip() and whole and (both := _run_together(part, whole, turn)):
+                    yield f"reply {failure.number} broke off, and the user got {quoted(both, 160)}"
+
+
+def _run_together(part: str, whole: str, turn: Turn) -> str | None:
+    """On one line, with nothing between them but the label that the first one had too."""
+    pattern = rf"([^\x00-\x1f]{{0,{_LONGEST_LABEL}}}){re.escape(part)}\1{re.escape(whole)}"
+    found = re.search(pattern, printed(turn.events)) or re.search(pattern, turn.text or "")
+    return found[0] if found else None
 
 
 @invariant(

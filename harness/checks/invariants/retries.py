@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from harness.checks.invariants.table import invariant
-from harness.checks.invariants.view import view
+from harness.checks.invariants.view import Turn, is_overflow, view
 from harness.support.text import count, seconds
 from harness.transcript import Attempt, Transcript
-from harness.transcript.events import Printed, Raised, Received, Sent, ToolEnded
+from harness.transcript.events import Event, Printed, Raised, Received, Sent, ToolEnded
 
 _MILLISECOND = 0.001
 _NOTICEABLE_SECONDS = 0.25
 _SHORT_RETRY_AFTER_SECONDS = 10  # Beyond this, giving up may be the agent's time budget at work.
 _FEW_REPLIES = 3
+_DEADLINE_STEP_SECONDS = 5
 
 
 def _cause(failure: Received) -> str:
@@ -86,11 +87,12 @@ def _starts_another_round(before: Attempt, attempt: Attempt, after: Attempt) -> 
 def no_retry_on_permanent(transcript: Transcript) -> Iterator[str]:
     """What cannot succeed is not sent again unchanged: a bad request, a spent budget, or one that was refused."""
     for turn in view(transcript).turns:
-        has_renewed_key = False
+        has_mended = False
         for failure, failed, again in turn.retries():
             if _is_permanent(failure) and _is_same(failed, again) and not again.sdk_retries:
-                if failure.error and failure.error.status == 401 and not has_renewed_key:
-                    has_renewed_key = True
+                # Once, it may have renewed its key, or shortened a history in which it found nothing to cut.
+                if not has_mended and (is_overflow(failure) or (failure.error and failure.error.status == 401)):
+                    has_mended = True
                 else:
                     yield f"request {failure.number} got {_cause(failure)}, and was sent again unchanged"
         for attempt, following in pairwise(turn.attempts):
@@ -108,12 +110,18 @@ def no_wait_after_last_attempt(transcript: Transcript) -> Iterator[str]:
             continue
         waited = ending.at - failure.at
         was_busy = any(isinstance(event, Received | ToolEnded) for event in turn.after_last)
-        has_spoken = (
-            any(isinstance(e, Printed) and e.at == failure.at for e in turn.after_last) and len(turn.chains[-1]) < 2
-        )
-        met_deadline = isinstance(ending, Raised) and "TimeoutError" in ending.classes
-        if waited >= _NOTICEABLE_SECONDS and not (was_busy or has_spoken or met_deadline):
+        has_spoken = any(isinstance(event, Printed) and event.at == failure.at for event in turn.after_last)
+        is_pacing = has_spoken and len(turn.chains[-1]) < 2
+        if waited >= _NOTICEABLE_SECONDS and not (was_busy or is_pacing or _may_be_a_deadline(ending, turn)):
             yield f"request {failure.number} was the last attempt, and the agent waited {seconds(waited)} after it"
+
+
+def _may_be_a_deadline(ending: Event, turn: Turn) -> bool:
+    """One may cut a backoff short. It is a round number of seconds after the turn, the request or the run began."""
+    if isinstance(ending, Raised) and "TimeoutError" in ending.classes:
+        return True
+    spans = {round(ending.at - start, 3) for start in (0, turn.attempts[0].sent.at, turn.chains[-1][0].sent.at)}
+    return any(span and span % _DEADLINE_STEP_SECONDS == 0 for span in spans)
 
 
 @invariant(
@@ -128,13 +136,16 @@ def recovers(transcript: Transcript) -> Iterator[str]:
             continue
         if crash := turn.crash:
             yield f"after request {failure.number} got {_cause(failure)}, the agent crashed with {crash.classes[0]}"
-        is_first = (
-            sum(bool(attempt.failure) for attempt in transcript.attempts) == 1 and len(turn.answered) < _FEW_REPLIES
-        )
-        is_sdks_error = isinstance(turn.ending, Raised) and "APIError" in turn.ending.classes
-        took_long = failure.breakage == "timeout" or (failure.retry_after or 0) > _SHORT_RETRY_AFTER_SECONDS
-        # Text that the user may have seen cannot be taken back, so then giving up is a fair choice.
-        has_text = failure.reply and failure.reply.text
-        is_budget = took_long and not (is_sdks_error and failure.breakage == "timeout")
-        if is_first and not (_is_permanent(failure) or has_text or is_budget or len(turn.chains[-1]) > 1):
+        if sum(bool(attempt.failure) for attempt in transcript.attempts) == 1 and not _may_give_up(failure, turn):
             yield f"request {failure.number} got {_cause(failure)} once, and the agent did not try again"
+
+
+def _may_give_up(failure: Received, turn: Turn) -> bool:
+    classes = turn.ending.classes if isinstance(turn.ending, Raised) else ()
+    is_unhandled = "APIError" in classes or "TransportError" in classes
+    # A retry may count as a turn, so later on only an error that nothing caught shows that none was meant.
+    may_be_out_of_turns = len(turn.answered) >= (_FEW_REPLIES if is_unhandled else 1)
+    timed_out = failure.breakage == "timeout" and "APIError" not in classes
+    may_be_out_of_time = timed_out or (failure.retry_after or 0) > _SHORT_RETRY_AFTER_SECONDS
+    has_shown_text = bool(failure.reply and failure.reply.text)  # It cannot be taken back.
+    return _is_permanent(failure) or may_be_out_of_turns or may_be_out_of_time or has_shown_text

@@ -17,13 +17,18 @@ _FAILED_TO_BIND = re.compile(r"\(\) missing \d+ required")
 @invariant("tool-errors-are-data", fix="Catch `Exception` around each tool, and send its text back as an error result.")
 def tool_errors_are_data(transcript: Transcript) -> Iterator[str]:
     """A tool's exception goes back to the model, which can try something else. It does not end the turn."""
+    has_reported_one = False
     for turn in view(transcript).turns:
         latest = {event.name: event for event in turn.after_last if isinstance(event, ToolEnded) and event.error}
+        before_last = turn.events[: len(turn.events) - len(turn.after_last)]
+        has_reported_one |= any(type(event) is ToolEnded and bool(event.error) for event in before_last)
         raised = turn.ending if isinstance(turn.ending, Raised) else None
         for ended in latest.values():
             if ended.fault in ("tool_cancel", "tool_hang") or str(ended.error).startswith(("Cancelled", "Keyboard")):
                 continue
             got_out = raised and (raised.injected or ended.error == f"{raised.classes[0]}: {raised.message}")
+            if got_out and has_reported_one:
+                continue  # It may allow only so many failures.
             if raised and (got_out or turn.crash):
                 said = f"{raised.classes[0]}: {shorten(raised.message)}"
                 yield f"the tool {ended.name} failed, and the agent raised {said}"
@@ -36,6 +41,10 @@ def _had_effect(started: ToolStarted, ended: ToolEnded | None) -> bool:
     return started.side_effect and bool(ended and ended.committed and (ended.fault or not ended.error))
 
 
+def _idempotency_key(run: ToolStarted) -> str | None:
+    return next((str(value) for name, value in run.arguments.items() if "idempoten" in name.lower() and value), None)
+
+
 @invariant(
     "at-most-once", fix="Run each call once. Keep tools outside whatever you retry, and report a failure as it is."
 )
@@ -43,7 +52,8 @@ def at_most_once(transcript: Transcript) -> Iterator[str]:
     """A tool with a side effect has it once for each call, even if it then fails, or the next request does."""
     calls = view(transcript).calls
     for call in calls:
-        if (effects := sum(_had_effect(*run) for run in call.runs)) > 1:
+        runs = [started for started, ended in call.runs if _had_effect(started, ended)]
+        if (effects := len({_idempotency_key(run) or run.run for run in runs})) > 1:
             yield f"{call.name} {quoted(call.block.get('input'))} was called once, and took effect {effects} times"
     if not calls:
         yield from _repeated_for_one_text(transcript)

@@ -1,7 +1,7 @@
 """A transcript arranged for judging: by user turn, by chain of attempts, and by which call each tool run served."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -11,6 +11,7 @@ from weakref import ref
 from harness.transcript import Attempt, Transcript
 from harness.transcript.events import (
     Event,
+    Printed,
     Raised,
     Received,
     Returned,
@@ -25,6 +26,9 @@ from harness.wire.model import Block, Reply, parse_arguments
 
 FINISHING_TOOL = re.compile(r"final_?(answer|result|output).*|finish|submit(_answer)?|done|(task|attempt)_complet\w+")
 """A tool through which a model gives its answer. Nothing is sent back for it."""
+
+TEXT_MARKER = re.compile(r"^(Thought|Action)\s*[:：]", re.MULTILINE)
+"""Where tools are called through text, what begins a line that is not for the user."""
 
 
 @dataclass
@@ -50,8 +54,10 @@ class Turn:
 
     @cached_property
     def after_last(self) -> list[Event]:
-        index = next((i for i, event in enumerate(self.events) if event is self.last), len(self.events))
-        return self.events[index + 1 :]
+        return self.events[self._positions.get(id(self.last), len(self.events)) + 1 :]
+
+    def between(self, one: Event, other: Event) -> list[Event]:
+        return self.events[self._positions.get(id(one), len(self.events)) + 1 : self._positions[id(other)]]
 
     @property
     def crash(self) -> Raised | None:
@@ -65,8 +71,8 @@ class Turn:
 
     @property
     def may_be_at_its_limit(self) -> bool:
-        """We cannot see an agent's turn limit, so we assume only that it allows a second reply."""
-        return len(self.answered) > 1 or (isinstance(self.ending, Returned) and self.ending.outcome != "answered")
+        """We cannot see an agent's limits, and retries may count, so we assume only that it allows a second request."""
+        return len(self.attempts) > 1 or (isinstance(self.ending, Returned) and self.ending.outcome != "answered")
 
     @cached_property
     def chains(self) -> list[list[Attempt]]:
@@ -81,6 +87,8 @@ class Turn:
                 chains.append(chain := [])
             chain.append(attempt)
             unanswered[key] = chain
+            if attempt.reply:  # What the model asks for next may lead to the same question, as with a sub-agent.
+                unanswered.clear()
         return chains
 
     @cached_property
@@ -166,6 +174,14 @@ class View:
         return calls
 
 
+def printed(events: Iterable[Event]) -> str:
+    return "".join(event.text for event in events if type(event) is Printed)
+
+
+def is_overflow(failure: Received) -> bool:
+    return bool(failure.error and re.search("too long|context.(length|window)", failure.error.message))
+
+
 def _calls_in(received: Received, reply: Reply, open_calls: dict[str, Call]) -> Iterator[Call]:
     for block in reply.calls:
         is_last = block is reply.blocks[-1]
@@ -175,10 +191,8 @@ def _calls_in(received: Received, reply: Reply, open_calls: dict[str, Call]) -> 
             continue
         call = Call(block, received.number, "spoiled" if received.breakage else "whole")
         for earlier in open_calls.values():  # The model meant it once, though a retry gave it a new id.
-            if earlier.state == "spoiled" and (earlier.name, earlier.block.get("input")) == (
-                call.name,
-                block.get("input"),
-            ):
+            is_same = earlier.name == call.name and earlier.block.get("input") == block.get("input")
+            if is_same and earlier.state == "spoiled":
                 call.runs, earlier.runs = call.runs + earlier.runs, []
         yield call
 

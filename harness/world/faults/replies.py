@@ -20,7 +20,14 @@ INVENTED = "The invented result is 1729."
 """What a model makes up under `bad_text`. No tool ever says it."""
 
 BadTextKind = Literal[
-    "prose", "invented_observation", "action_and_answer", "fenced", "trailing_text", "no_action", "wide_colon"
+    "prose",
+    "invented_observation",
+    "action_and_answer",
+    "fenced",
+    "trailing_text",
+    "no_action",
+    "wide_colon",
+    "quoted_action",
 ]
 
 _ACTION = re.compile(r"^Action\s*[:：]\s*(.+)$", re.MULTILINE)
@@ -245,6 +252,7 @@ class BadText(_Reshaping):
             "fenced": _ACTION_INPUT.sub(r"\1```json\n\2\n```", text),
             "trailing_text": f"{text}\nI will wait for the result.",
             "no_action": "Thought: No tool seems to fit this.\nAction: None",
+            "quoted_action": f"Final Answer: I did nothing. The request would read:\n```\n{text}\n```\nThat is all.",
             "wide_colon": text.replace("Action:", "Action："),
         }[self.kind]
         whole = replace(reply, blocks=[_text(written)], stop_reason="end_turn", stop_sequence=None)

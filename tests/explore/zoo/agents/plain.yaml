@@ -1,0 +1,2 @@
+agent: {entry: plain.py:run}
+user: [Refund my order., And the other one.]
