@@ -5,13 +5,16 @@ import site
 import sysconfig
 import traceback
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from types import FrameType
 
 _OURS = str(Path(__file__).parents[1]) + os.sep
 _PYTHONS = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
 _INSTALLED = tuple(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages()))
+_COMMANDS = sysconfig.get_path("scripts") + os.sep
 _FRAMES_SHOWN = 3
+_DEBUGGERS = frozenset(("bdb", "pdb", "pydevd"))
 
 
 def is_installed(filename: str) -> bool:
@@ -26,9 +29,18 @@ def is_library(filename: str) -> bool:
     return is_installed(filename) or is_ours_or_pythons(filename)
 
 
+def is_in_debugger(frame: FrameType, depth: int | None = None) -> bool:
+    stack = islice(traceback.walk_stack(frame), depth)
+    return any(caller.f_globals.get("__name__") in _DEBUGGERS for caller, _ in stack)
+
+
+def _is_noise(filename: str) -> bool:
+    return is_library(filename) or filename.startswith(_COMMANDS)
+
+
 def describe(frames: Iterable[tuple[FrameType, int]]) -> str:
     """The innermost of the user's own frames. They are given outermost first."""
-    own = [(frame, line) for frame, line in frames if not is_library(frame.f_code.co_filename)]
+    own = [(frame, line) for frame, line in frames if not _is_noise(frame.f_code.co_filename)]
     return "\n".join(
         f"{entry.filename}:{entry.lineno} in {entry.name}: {entry.line}".removesuffix(": ")
         for entry in traceback.StackSummary.extract(iter(own[-_FRAMES_SHOWN:]))

@@ -69,7 +69,7 @@ def refuse_connections(run: Run, patches: Patches) -> None:
 
         return look_up
 
-    for name in ("connect", "connect_ex", "sendto"):
+    for name in ("connect", "connect_ex", "sendto", "sendmsg"):
         patches.set(socket.socket, name, guarded_method(getattr(socket.socket, name)))
-    for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex"):
+    for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr"):
         patches.set(socket, name, guarded_lookup(getattr(socket, name)))

@@ -33,6 +33,8 @@ class Toolbox:
     def __init__(self, run: Run, specs: Mapping[str, ToolSpec], faults: FaultPlan) -> None:
         self.specs, self._run, self._faults = dict(specs), run, faults
         self.injected: list[BaseException] = []
+        self.running = 0
+        """Tools that have started and not ended."""
         self._runs: Counter[str] = Counter()
         self._used_cases: set[tuple[str, int]] = set()
 
@@ -101,6 +103,7 @@ class Toolbox:
         number, fault = self._runs[name], self._faults.for_tool(name, self._runs[name])
         run.record(ToolStarted(run.now, name, number, plain(arguments), spec.side_effect))
         label, committed, result = self._faults.fired(fault) if fault else None, False, None
+        self.running += 1
         try:
             if takes := spec.takes + (fault.takes if isinstance(fault, ToolSlow) else 0):
                 yield from self._pause(takes, f"the tool `{name}`")
@@ -113,6 +116,8 @@ class Toolbox:
         except BaseException as error:
             run.record(ToolEnded(run.now, name, number, None, f"{type(error).__name__}: {error}", label, committed))
             raise
+        finally:
+            self.running -= 1
         shown = result if isinstance(result, str) else as_json(plain(result))
         run.record(ToolEnded(run.now, name, number, shown, None, label))
         return result

@@ -13,14 +13,14 @@ from harness.world import frames
 from harness.world.patches import Patches
 from harness.world.run import Run
 from harness.world.settings import ClockSettings, Limits
-from harness.world.time import functions, threads, waits
+from harness.world.time import functions, outside, tasks, threads, waits
 from harness.world.time.calendar import Calendar
 from harness.world.time.clock import NANOSECONDS, Clock, current
 from harness.world.time.keeper import Keeper
 from harness.world.time.unwinding import Stop
 
-# An open pipe or socket may stay idle for the whole run, so a wait for the model is held back only briefly.
-_PATIENCE_FOR_THE_MODEL_SECONDS = 0.25
+# An open pipe or socket may stay idle for the whole run, so a made-up wait is held back only briefly.
+_BRIEF_PATIENCE_SECONDS = 0.25
 
 
 class VirtualRun(Run):
@@ -30,9 +30,10 @@ class VirtualRun(Run):
         super().__init__(transcript)
         self._limits, self._is_live = limits, is_live
         self._calendar = Calendar(settings.calendar, settings.start, patches)
-        for hooks in (functions, waits, threads):
+        for hooks in (functions, waits, outside, threads, tasks):
             hooks.install(patches)
         self.clock = Clock(self, limits.virtual_seconds)
+        self._host = tasks.host(self.clock, patches)
         self._keeper = Keeper(self.clock, self, limits.real_seconds, patches)
         patches.callback(self._close)
 
@@ -79,7 +80,7 @@ class VirtualRun(Run):
             return math.inf  # A real provider's rate limit has to be waited out for real.
         if not for_outside:
             return 0
-        return _PATIENCE_FOR_THE_MODEL_SECONDS if failure or isinstance(latest, Sent) else math.inf
+        return _BRIEF_PATIENCE_SECONDS if failure or self.pretences or isinstance(latest, Sent) else math.inf
 
     def stuck(self, why: Literal["deadlock", "virtual_limit", "real_limit"]) -> None:
         if why == "deadlock":
@@ -93,19 +94,22 @@ class VirtualRun(Run):
             advice = "If it is not a busy loop or a blocked call, raise `limits.real_seconds`."
         lines = [message, *(f"It waits for {what}." for what in self.pretences), *self._whereabouts()]
         self.fail("hang", Failure("\n".join(lines), "agent", advice))
+        if self._host:
+            self._host.cancel()
 
     def _whereabouts(self) -> list[str]:
         running = sys._current_frames()
         stacks = [frames.describe_stack(running.get(strand.thread.ident or 0)) for strand in self.clock.strands]
-        places = [("A thread", stack) for stack in stacks] + [("A task", stack) for stack in threads.describe_tasks()]
+        places = [("A thread", stack) for stack in stacks] + [("A task", stack) for stack in tasks.describe()]
         return [f"{who} is at:\n  " + stack.replace("\n", "\n  ") for who, stack in dict.fromkeys(places) if stack]
 
     def _close(self) -> None:
         self.leave_agent()
         self.end()
         try:
-            threads.dismiss_pools()
+            threads.dismiss_pools(self.clock)
             self.clock.close()
+            tasks.end_leftovers()
         finally:
             self._keeper.dismiss()
             threads.forget_abandoned(self.clock)

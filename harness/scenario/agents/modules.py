@@ -2,6 +2,7 @@
 
 import ast
 import os
+import runpy
 import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -15,6 +16,7 @@ from harness.world import frames
 from harness.world.patches import Patches
 
 _get_code = SourceFileLoader.get_code
+_run_code = runpy._run_code  # type: ignore[attr-defined]
 _NEVER_RELOADED = sys.stdlib_module_names | {"harness", "__main__", "conftest"}
 
 
@@ -124,6 +126,7 @@ class FreshModules:
         self._module = module
         self._patches.callback(self._restore)
         self._patches.set(SourceFileLoader, "get_code", lambda loader, name: self._get_code(loader, name))
+        self._patches.set(runpy, "_run_code", self._run_code)
 
     def code(self, path: str) -> CodeType:
         file = os.path.realpath(path)
@@ -136,6 +139,11 @@ class FreshModules:
             return _get_code(loader, name)
         self.loaded.append(name)
         return self.code(loader.path)
+
+    def _run_code(self, code: CodeType, *args: Any, **kwargs: Any) -> Any:
+        """`runpy.run_path` compiles a file without a loader."""
+        is_users = code.co_filename.endswith(".py") and not frames.is_library(code.co_filename)
+        return _run_code(self.code(code.co_filename) if is_users else code, *args, **kwargs)
 
     def _restore(self) -> None:
         for name in self.loaded:

@@ -184,7 +184,8 @@ def _run_program(file: str, name: str, agent: AgentSpec, world: World, fresh: Fr
         if not streams.input_ran_out:
             raise
     except SystemExit as ending:
-        if ending.code not in (None, 0) and not (streams.input_ran_out and _follows_the_end(ending)):
+        gave_up = _follows_the_end(ending) or streams.end_of_errors.endswith("Aborted!")  # As click and typer do.
+        if ending.code not in (None, 0) and not (streams.input_ran_out and gave_up):
             raise
     threads.join_others(world.run.clock)
     streams.flush()
@@ -192,5 +193,4 @@ def _run_program(file: str, name: str, agent: AgentSpec, world: World, fresh: Fr
 
 
 def _follows_the_end(error: BaseException | None) -> bool:
-    """click and typer turn the end of input into an exit with 1."""
     return error is not None and (isinstance(error, EOFError) or _follows_the_end(error.__context__))

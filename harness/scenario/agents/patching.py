@@ -1,12 +1,13 @@
 """Makes `patch:` hold: finds each function, and sends its calls through the toolbox."""
 
-import ast
+import gc
 import importlib
-import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
 from functools import partial, reduce
+from multiprocessing.process import BaseProcess
 from types import FunctionType
 from typing import Any
 
@@ -14,10 +15,13 @@ from harness.scenario.agents import modules, trampoline
 from harness.scenario.agents.modules import FreshModules
 from harness.scenario.agents.trampoline import HANDLERS, Invocation, Place
 from harness.simulation.stage import UnusableSetup
+from harness.support.errors import Failure
 from harness.support.text import as_json, suggest
+from harness.transcript.events import Stopped
 from harness.wire.model import Json, parse_arguments
 from harness.world import frames
 from harness.world.patches import Patches
+from harness.world.run import Run
 from harness.world.toolbox import Toolbox
 
 _MOST_IMPORTS_FOLLOWED = 10
@@ -35,16 +39,26 @@ def hold(toolbox: Toolbox, fresh: FreshModules, patches: Patches) -> None:
     for name, spec in toolbox.specs.items():
         try:
             if spec.patch:
-                tools_at.setdefault(_find(spec.patch), []).append(name)
+                where, _, function = spec.patch.rpartition(":")
+                for place in _find(where, function):
+                    tools_at.setdefault(place, []).append(name)
         except (_Missing, OSError, SyntaxError) as error:
             raise UnusableSetup(f"the patch of `{name}` cannot hold: {error}", "tools", name, "patch") from None
     for place, names in tools_at.items():
+        paths = {toolbox.specs[name].name_arg for name in names}
+        if len(names) > 1 and (len(paths) > 1 or None in paths):
+            message = f"`{names[0]}` and `{names[1]}` patch the same function, so they need the same `name_arg`"
+            raise UnusableSetup(message, "tools", names[1], "patch")
         HANDLERS[place] = partial(_handle, toolbox, names)
         fresh.held.setdefault(place[0], set()).add(place[1])
-        if _swap_where_loaded(place, patches):
-            _watch(toolbox, tools_at, place[0])
-        elif frames.is_library(place[0]):
-            raise UnusableSetup(f"the patch of `{names[0]}` cannot hold: {place[1]} is out of reach", "tools", names[0])
+    for file, functions in fresh.held.items():
+        name = next(names[0] for place, names in tools_at.items() if place[0] == file)
+        if _swap_where_loaded(file, frozenset(functions), patches):
+            _watch(toolbox, tools_at, file)
+        elif frames.is_library(file):
+            raise UnusableSetup(f"the patch of `{name}` cannot hold: name its module, not its file", "tools", name)
+    if tools_at:
+        _refuse_other_processes(toolbox, next(iter(tools_at.values()))[0], patches)
     fresh.on_load = partial(_watch, toolbox, tools_at)
 
 
@@ -53,69 +67,93 @@ def _watch(toolbox: Toolbox, tools_at: Mapping[Place, list[str]], file: str) -> 
         toolbox.watch(name)
 
 
-def _find(reference: str) -> Place:
+def check_loaded(toolbox: Toolbox, run: Run) -> None:
+    """A patch of a file that never ran held nothing, so whatever answered the model's call was something else."""
+    unheld = [name for name, spec in toolbox.specs.items() if spec.patch and name not in run.transcript.watched_tools]
+    for name in unheld if not run.transcript.of(Stopped) else ():
+        if any(call.name == name for call in run.transcript.tool_calls):
+            message = f"the agent answered a call of `{name}`, and never imported {toolbox.specs[name].patch}"
+            advice = "Its own tool may have run. Point `patch` at the function that the agent uses."
+            failure = Failure(message, "scenario", advice, ("tools", name, "patch"))
+            # Not `run.fail`, which keeps nothing once a program has been halted at the end of its input.
+            run.transcript.events.append(Stopped(run.now, "setup", failure))
+            return
+
+
+def _refuse_other_processes(toolbox: Toolbox, name: str, patches: Patches) -> None:
+    """There a tool would run unseen, and perhaps for real. A patched tool may itself start one."""
+    start = BaseProcess.start
+
+    def start_from_a_tool(process: BaseProcess) -> None:
+        if not toolbox.running:
+            toolbox.refuse("the agent started a process with `multiprocessing`, where no `patch` holds", name)
+        start(process)
+
+    patches.set(BaseProcess, "start", start_from_a_tool)
+
+
+def _find(where: str, name: str, depth: int = 0) -> list[Place]:
     """Follows `from … import …` to the `def`, without running anything."""
-    where, _, name = reference.rpartition(":")
     file = where if where.endswith(".py") else modules.locate(where)
-    for _ in range(_MOST_IMPORTS_FOLLOWED):
-        if not file or not os.path.isfile(file):
-            raise _Missing(f"there is no Python source for {where}")
-        functions = trampoline.functions_in(modules.code_of(file))
-        if found := [code for code in functions if trampoline.name_of(code) == name]:
-            if any(map(trampoline.is_generator, found)):
-                raise _Missing(f"`{name}` is a generator. Patch a function that it calls.")
-            if frames.is_library(file) and not where.endswith(".py"):
-                importlib.import_module(where)  # A library outlives the run, so its code is swapped, and put back.
-            return os.path.realpath(file), name
-        if not (imported := _imported_as(file, name)):
-            raise _Missing(f"{file} has no `def {name}`. {suggest(name, map(trampoline.name_of, functions))}")
-        where, name = imported
-        file = modules.locate(where)
-    raise _Missing(f"the imports of `{name}` go round in a circle")
+    if not file or not os.path.isfile(file):
+        raise _Missing(f"there is no Python source for {where}")
+    if depth > _MOST_IMPORTS_FOLLOWED:
+        raise _Missing(f"the imports of `{name}` go round in a circle")
+    functions = trampoline.functions_in(modules.code_of(file))
+    defined = [code for code in functions if trampoline.name_of(code) == name]
+    if any(map(trampoline.is_generator, defined)):
+        raise _Missing(f"`{name}` is a generator. Patch a function that it calls.")
+    if defined and frames.is_library(file) and not where.endswith(".py"):
+        importlib.import_module(where)  # A library outlives the run, so its code is swapped, and put back.
+    places = [(os.path.realpath(file), name)] if defined else []
+    missing = _Missing(f"{file} has no `def {name}`. {suggest(name, map(trampoline.name_of, functions))}")
+    for source in _imported_as(file, name):  # With `try: import … except ImportError`, any of them may be the one.
+        try:
+            places += _find(*source, depth + 1)
+        except _Missing as error:
+            missing = error
+    if not places:
+        raise missing
+    return list(dict.fromkeys(places))
 
 
-def _imported_as(file: str, name: str) -> tuple[str, str] | None:
+def _imported_as(file: str, name: str) -> Iterator[tuple[str, str]]:
     head, dot, rest = name.partition(".")
-    with open(file, "rb") as source:
-        statements = [node for node in ast.walk(ast.parse(source.read())) if isinstance(node, ast.ImportFrom)]
-    package = modules.import_name(os.path.join(os.path.dirname(file), "module.py"))[1].split(".")
-    for statement in statements:
+    for statement in modules.imports_in(file):
         for alias in statement.names:
             if (alias.asname or alias.name) == head:
+                package = modules.import_name(os.path.join(os.path.dirname(file), "module.py"))[1].split(".")
                 base = package[: -statement.level] if statement.level else []
-                return ".".join([*base, *filter(None, [statement.module])]), alias.name + dot + rest
-    return None
+                yield ".".join([*base, *filter(None, [statement.module])]), alias.name + dot + rest
 
 
-def _swap_where_loaded(place: Place, patches: Patches) -> bool:
-    """Code that was imported before the run may hold the function too."""
-    file, name = place
+def _swap_where_loaded(file: str, names: frozenset[str], patches: Patches) -> bool:
+    """A module that was imported before the run has made its functions already, and anyone may keep them."""
     stem = os.path.basename(file.removesuffix("/__init__.py")).removesuffix(".py")
+    alike = [module for key, module in list(sys.modules.items()) if key.endswith(stem)]
+    namespaces = [vars(module) for module in alike if os.path.realpath(modules.file_of(module)) == file]
     swapped = False
-    for module in [module for key, module in sys.modules.items() if key.endswith(stem)]:
-        if os.path.realpath(modules.file_of(module)) == file:
-            value = modules.attribute(module, name)
-            for function in _functions_behind(value):
-                if trampoline.name_of(function.__code__) == name:
-                    patches.callback(setattr, function, "__code__", function.__code__)
-                    function.__code__, swapped = trampoline.trampoline(place, function.__code__), True
+    for function in gc.get_referrers(*namespaces) if namespaces else ():
+        if isinstance(function, FunctionType):
+            code = function.__code__
+            if any(f"{name}.".startswith(f"{trampoline.name_of(code)}.") for name in names):
+                patches.callback(setattr, function, "__code__", code)
+                function.__code__, swapped = trampoline.substituted(code, file, names), True
     return swapped
-
-
-def _functions_behind(value: Any) -> set[FunctionType]:
-    """A decorator or a framework's tool object keeps the function in an attribute or a closure."""
-    value = inspect.unwrap(getattr(value, "__func__", value)) if callable(value) else value
-    cells = [cell for cell in getattr(value, "__closure__", None) or () if "empty" not in repr(cell)]
-    near = [value, *getattr(value, "__dict__", {}).values(), *(cell.cell_contents for cell in cells)]
-    return {one for one in near if isinstance(one, FunctionType)}
 
 
 def _handle(toolbox: Toolbox, names: list[str], call: Invocation) -> Any:
     name, arguments = names[0], call.arguments
     if path := toolbox.specs[name].name_arg:
-        if path.partition(".")[0] not in arguments:
-            toolbox.refuse(f"`{call.code.co_name}` has no argument `{path}`. {suggest(path, arguments)}", name)
-        name, arguments = dispatched(arguments, path)
+        head, *rest = path.split(".")
+        if head not in arguments:
+            toolbox.refuse(f"`{call.code.co_name}` has no argument `{head}`. {suggest(head, arguments)}", name)
+        named = reduce(_field, rest, arguments[head])
+        named = named.value if isinstance(named, Enum) else named
+        if not isinstance(named, str):  # It would match no tool, so the real one would run.
+            found = "nothing" if named is None else f"a {type(named).__name__}"
+            toolbox.refuse(f"`name_arg: {path}` finds {found} in `{call.code.co_name}`, not a tool's name", name)
+        name, arguments = named, dispatched(arguments, path)[1]
         if name not in names:
             return call.original()
     return through_toolbox(toolbox, name, arguments, call)

@@ -2,20 +2,21 @@
 
 import codecs
 import io
-import logging
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import islice
-from traceback import walk_stack
 from typing import Any, TextIO
 
+from harness.support.errors import Failure
 from harness.transcript.events import Printed, Returned, UserTurn
+from harness.world import frames
 from harness.world.patches import Patches
 from harness.world.run import Run
 
-_DEBUGGERS = ("pdb.py", "bdb.py", "cmd.py")
+_DEBUGGER_DEPTH = 6
+_TERMINAL = os.terminal_size((80, 24))
 _READS_PAST_THE_END = 2
 _KEPT_ERROR_CHARACTERS = 2000
 
@@ -24,7 +25,7 @@ _listeners: dict[str, tuple[Callable[[bytes], None], TextIO]] = {}
 
 
 def _is_debugger() -> bool:
-    return any(frame.f_code.co_filename.endswith(_DEBUGGERS) for frame, _ in islice(walk_stack(sys._getframe(1)), 3))
+    return frames.is_in_debugger(sys._getframe(1), _DEBUGGER_DEPTH)
 
 
 class _Sink(io.RawIOBase):
@@ -51,66 +52,79 @@ class _Sink(io.RawIOBase):
         """A program that wraps `sys.stdout.buffer` again drops the first wrapper, which would close it."""
 
 
-class _Input(io.TextIOWrapper):
-    """A real file, so that it has a descriptor. Each line that is read is a turn."""
+class _Turns(io.RawIOBase):
+    """Gives at most one line for each read, so that a turn is noted when the agent gets to it, however it reads."""
 
-    def __init__(self, turns: Sequence[str], run: Run) -> None:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        file.write("".join(turn.rstrip("\n") + "\n" for turn in turns).encode("utf-8", "backslashreplace"))
-        file.seek(0)
-        super().__init__(file, encoding="utf-8")
-        self._run, self._real, self.reads_past_the_end = run, sys.stdin, 0
+    name = "<stdin>"
 
-    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        return self._real.readline(size) if _is_debugger() else self._noted(super().readline(size))
+    def __init__(self, turns: Sequence[str] | None, run: Run) -> None:
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  A real file, to have a descriptor.
+        self._file.write("".join(turn.rstrip("\n") + "\n" for turn in turns or ()).encode("utf-8", "backslashreplace"))
+        self._file.seek(0)
+        self._run, self._real, self._is_for_a_program = run, sys.stdin, turns is not None
+        self._line, self.reads_past_the_end = b"", 0
 
-    def read(self, size: int | None = -1, /) -> str:
-        return self._noted(super().read(size))
+    def readable(self) -> bool:
+        return True
 
-    def _noted(self, text: str) -> str:
-        run = self._run
-        if text:
-            run.record(UserTurn(run.now, text.removesuffix("\n")))
-        self.reads_past_the_end += not text
+    def readinto(self, buffer: Any) -> int:
+        self._line = self._line or (self._real.readline().encode() if _is_debugger() else self._next_turn())
+        piece, self._line = self._line[: len(buffer)], self._line[len(buffer) :]
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+    def _next_turn(self) -> bytes:
+        run, line = self._run, self._file.readline()
+        if line:
+            run.record(UserTurn(run.now, line.decode("utf-8", "replace").removesuffix("\n")))
+        self.reads_past_the_end += not line
         if self.reads_past_the_end > _READS_PAST_THE_END:  # It catches EOFError and asks again, for ever.
+            if not self._is_for_a_program:
+                message = f"the agent keeps reading standard input\n{frames.describe_stack(sys._getframe())}"
+                advice = "Start it with `main`, or `patch` the function that asks."
+                run.stop("setup", Failure(message, "scenario", advice, ("agent", "entry")))
             run.record(Returned(run.now, None))
             run.halt("The user has no more to say.")
             run.raise_stop()
-        return text
+        return line
 
 
-def redirect(run: Run, turns: Sequence[str], patches: Patches) -> Callable[[], str]:
-    """Returns a function that gives the end of what went to standard error."""
-    decode, errors = codecs.getincrementaldecoder("utf-8")("replace").decode, bytearray()
+class Streams:
+    def __init__(self, run: Run, turns: Sequence[str] | None, patches: Patches) -> None:
+        """Only a program has `turns`."""
+        self._run, self._turns, self._errors = run, _Turns(turns, run), b""
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        patches.callback(self._turns.close)
+        patches.callback(_listeners.clear)
+        _listeners.update(stdout=(self._hear_output, sys.stdout), stderr=(self._hear_errors, sys.stderr))
+        self._stdin = io.TextIOWrapper(io.BufferedReader(self._turns), "utf-8")  # Dropping it would close the buffer.
+        patches.set(sys, "stdin", self._stdin)
+        patches.set(os, "get_terminal_size", lambda *_: _TERMINAL)  # The real one differs, and raises in CI.
+        for name in ("stdout", "stderr"):
+            patches.set(sys, name, io.TextIOWrapper(_Sink(name), "utf-8", "backslashreplace", write_through=True))
 
-    def hear_output(data: bytes) -> None:
-        run.record_text(Printed, decode(data))
+    @property
+    def input_ran_out(self) -> bool:
+        return self._turns.reads_past_the_end > 0
 
-    def hear_errors(data: bytes) -> None:
-        errors[:] = (errors + data * (not run.stopped))[-_KEPT_ERROR_CHARACTERS:]
+    @property
+    def end_of_errors(self) -> str:
+        return self._errors.decode("utf-8", "replace").strip()
 
-    patches.callback(_listeners.clear)
-    _listeners.update(stdout=(hear_output, sys.stdout), stderr=(hear_errors, sys.stderr))
-    patches.set(sys, "stdin", _Input(turns, run))
-    patches.callback(sys.stdin.close)
-    for name in ("stdout", "stderr"):
-        stream = io.TextIOWrapper(_Sink(name), "utf-8", "backslashreplace", write_through=True)
-        patches.set(sys, name, stream)
-    root = logging.getLogger()  # `basicConfig` does nothing the second time, unless it is undone.
-    patches.callback(_restore_level, root, root.level)
-    patches.set(root, "handlers", [])
-    return lambda: errors.decode("utf-8", "replace")
+    def flush(self) -> None:
+        with suppress(ValueError, AttributeError):
+            sys.stdout.flush()
 
+    def _hear_output(self, data: bytes) -> None:
+        self._run.record_text(Printed, self._decode(data))
 
-def _restore_level(logger: logging.Logger, level: int) -> None:
-    if logger.level != level:  # Setting it visits every logger.
-        logger.setLevel(level)
-
-
-def input_ran_out() -> bool:
-    return bool(getattr(sys.stdin, "reads_past_the_end", True))
-
-
-def flush() -> None:
-    with suppress(ValueError, AttributeError):
-        sys.stdout.flush()
+    def _hear_errors(self, data: bytes) -> None:
+        if not self._run.stopped:
+            self._errors = (self._errors + data)[-_KEPT_ERROR_CHARACTERS:]

@@ -69,6 +69,8 @@ def functions_in(code: CodeType) -> list[CodeType]:
 
 
 def substituted(code: CodeType, file: str, names: frozenset[str]) -> CodeType:
+    if any(isinstance(one, _Site) for one in code.co_consts):  # A closure that an earlier run made keeps its own.
+        return code
     constants = [substituted(one, file, names) if isinstance(one, CodeType) else one for one in code.co_consts]
     code = code.replace(co_consts=tuple(constants))
     is_wanted = code.co_flags & inspect.CO_OPTIMIZED and name_of(code) in names

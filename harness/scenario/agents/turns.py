@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,8 +17,20 @@ from harness.world.time.unwinding import Stop
 @contextmanager
 def running(world: World) -> Iterator[None]:
     """Whatever leaves the agent goes into the transcript, but for a real Ctrl-C."""
+    interrupted = False
+
+    def on_interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True  # A chat loop often catches it, and would carry on or seem to have ended well.
+        world.run.halt("Interrupted.")
+        if not world.run.ended:
+            raise KeyboardInterrupt
+
     try:
         try:
+            is_main = threading.current_thread() is threading.main_thread()
+            if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                world.lasting.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, on_interrupt))
             yield
         finally:
             world.run.leave_agent()
@@ -29,16 +43,19 @@ def running(world: World) -> Iterator[None]:
             world.note_raised(error)
     finally:
         world.close()
+    if interrupted:
+        raise KeyboardInterrupt
+
+
+def _as_answer(value: Any) -> tuple[str | None, Outcome]:
+    return value if isinstance(value, str) else None, "answered"
 
 
 def converse(
     world: World,
     turns: Sequence[str],
     ask: Callable[[str], Any],
-    read: Callable[[Any], tuple[str | None, Outcome]] = lambda value: (
-        value if isinstance(value, str) else None,
-        "answered",
-    ),
+    read: Callable[[Any], tuple[str | None, Outcome]] = _as_answer,
 ) -> None:
     run, loop = world.run, asyncio.Runner()
     try:

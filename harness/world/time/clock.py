@@ -13,6 +13,7 @@ Where the trick fails:
 """
 
 import math
+import os
 import threading
 from _thread import get_ident
 from collections.abc import Callable, Iterator
@@ -55,7 +56,6 @@ class Strand:
         self.waker: Waker = "time"
         self.aside = False
         """It is in the clock's own code, or doing something real, so hooks leave it alone."""
-        self.polled_outside = False
         self.turns_since_stop = 0
         self.done = False
 
@@ -64,6 +64,7 @@ class Strand:
 
 
 STRANDS: dict[int, Strand] = {}
+os.register_at_fork(after_in_child=STRANDS.clear)  # A child has none of the other threads, so it lives in real time.
 
 
 def current() -> Strand | None:
@@ -97,30 +98,32 @@ class Clock:
         self.strands = [self.main]
         self.line: list[Strand] = []
         self.loose: list[Strand] = []
+        self.at_work_outside: dict[int, Callable[[], bool]] = {}
+        """For each child process, whether it is still running."""
         self._owner, self._limit_ns = owner, round(limit_seconds * NANOSECONDS)
         self._mutex = real.Mutex()
         self._departed: list[threading.Thread] = []
-        self._closing, self._reason = False, ""
+        self._closing, self.reason = False, ""
 
     def made_progress(self) -> None:
         self.progress_at = real.monotonic()
 
     def stop(self, reason: str) -> None:
         """From now on, a wait that cannot end at once raises `Stop`."""
-        self.stopped, self._reason = True, reason
+        self.stopped, self.reason = True, reason
 
     def wait(self, strand: Strand, ready: Callable[[], object] | None, timeout: float | None, waker: Waker) -> bool:
         """Hands over until `ready()` is true or the timeout has passed, and says whether it is ready."""
-        strand.ready, strand.waker = ready, "outside" if strand.polled_outside else waker
+        strand.ready, strand.waker = ready, waker
         strand.deadline_ns = None if timeout is None else self.now_ns + _nanoseconds(timeout)
-        strand.polled_outside, strand.aside = False, True
+        strand.aside = True
         try:
             self._queue_up(strand)
             is_ready = bool(ready and ready())
         finally:
             strand.aside = False
         if self.stopped and not is_ready:
-            strand.unwinding.raise_stop(self._reason)
+            strand.unwinding.raise_stop(self.reason)
         return is_ready
 
     def admit(self, thread: threading.Thread) -> Strand:
@@ -237,7 +240,8 @@ class Clock:
     def _hold_seconds(self, next_ns: int | None) -> float:
         wakers = {strand.waker for strand in self.line}
         older = older_threads.activity(STRANDS) if "thread" in wakers else "none"
-        for_outside = bool(self.loose) or "outside" in wakers or older == "working"
+        self.at_work_outside = {pid: is_running for pid, is_running in self.at_work_outside.items() if is_running()}
+        for_outside = bool(self.loose or self.at_work_outside) or "outside" in wakers or older == "working"
         if next_ns is None:
             return math.inf if for_outside else _DEADLOCK_GRACE_SECONDS
         patience = self._owner.patience_seconds(for_outside=for_outside)

@@ -15,9 +15,9 @@ from harness.world.patches import Patches
 from harness.world.time import real
 from harness.world.time.clock import NANOSECONDS, current
 
-_ORIGIN_NS = (
-    1000 * NANOSECONDS
-)  # Small enough for a float to hold a nanosecond, and not 0, which code reads as "never".
+ORIGIN_NS = 1000 * NANOSECONDS
+"""Small enough for a float to hold a nanosecond, and not 0, which code reads as "never"."""
+
 _TAKES_NOTHING, _TAKES_ONE = 0x4, 0x8
 _Target = ctypes.c_void_p * 2
 """The two fields after a built-in function's object header: its method definition, and its `self`."""
@@ -35,12 +35,15 @@ def sleep(seconds: float) -> None:
         strand.clock.wait(strand, None, seconds, "time")
 
 
+vars(sleep)["sleep"] = sleep  # A built-in function is pickled as an attribute of its `self`, which will be this.
+
+
 def _reader(name: str) -> Callable[[], float]:
     read_real, in_nanoseconds = getattr(real.module, name), name.endswith("_ns")
 
     def read() -> float:
         if strand := current():
-            now_ns = _ORIGIN_NS + strand.clock.now_ns
+            now_ns = ORIGIN_NS + strand.clock.now_ns
             return now_ns if in_nanoseconds else now_ns / NANOSECONDS
         return read_real()  # type: ignore[no-any-return]
 

@@ -5,9 +5,9 @@ import ctypes
 import signal
 import sys
 import threading
-import traceback
 from contextlib import suppress
 
+from harness.world import frames
 from harness.world.patches import Patches
 from harness.world.time import real
 from harness.world.time.clock import Clock, Owner, Strand, current
@@ -17,23 +17,37 @@ _TICK_SECONDS = 0.05
 _TICKS_UNTIL_BLOCKED = 5
 _IDLE_CPU_SECONDS = 0.0002
 _CLEAN_UP_SECONDS = 2.0
-_DEBUGGERS = ("bdb.py", "pdb.py", "pydevd.py")
 _raise_in_thread = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_ulong, ctypes.c_void_p)(
     ("PyThreadState_SetAsyncExc", ctypes.pythonapi)
 )
+
+
+_abandoned: dict[int, Strand] = {}
 
 
 class _Interruption(Stop):
     """Python makes the instance in the interrupted thread, which is our one chance to run code there."""
 
     def __init__(self, *_: object) -> None:
-        if strand := current():
+        if strand := _abandoned.pop(_thread.get_ident(), None) or current():
             strand.unwinding.insist()
 
 
+def _interrupt(ident: int) -> None:
+    _raise_in_thread(ident, id(_Interruption))
+    if sys.version_info < (3, 12):
+        # One flag for the whole interpreter stays up until some thread takes an exception, and while it is up, traced
+        # code spins for ever. So this thread takes one. The other raises the flag again when it next runs.
+        try:
+            _raise_in_thread(_thread.get_ident(), id(InterruptedError))
+            while True:
+                real.sleep(0)
+        except InterruptedError:
+            pass
+
+
 def _on_signal(*_: object) -> None:
-    if (strand := current()) and strand.clock.stopped:
-        raise Stop
+    """Running any Python code is enough for the pending `_Interruption` to be raised."""
 
 
 class Keeper:
@@ -49,7 +63,11 @@ class Keeper:
     def dismiss(self) -> None:
         self._dismissed.release()
         real.acquire(self._gone)
-        _raise_in_thread(_thread.get_ident(), None)
+        # One that comes back from its system call must not go on with real tools, keys and connections.
+        for strand in self._clock.strands[1:]:
+            if strand.thread.ident and not strand.aside:
+                _abandoned[strand.thread.ident] = strand
+                _interrupt(strand.thread.ident)
 
     def _watch(self) -> None:
         idle_ticks, cpu_before, watched = 0, 0.0, None
@@ -62,11 +80,10 @@ class Keeper:
                 is_blocked = idle_ticks >= _TICKS_UNTIL_BLOCKED and bool(self._clock.line)
                 if (is_blocked or self._is_overdue()) and self._is_excused(holder):
                     self._clock.made_progress()
-                elif self._is_overdue():
+                    continue
+                if self._is_overdue():
                     self._end_run()
-                elif holder and is_blocked:
-                    self._clock.set_loose(holder)
-                if holder and is_blocked and self._clock.stopped:
+                if holder and is_blocked:
                     self._clock.set_loose(holder)
         finally:
             self._gone.release()
@@ -79,8 +96,7 @@ class Keeper:
         """It is importing a library, waiting for a live reply, or sitting at a breakpoint."""
         if holder and holder.aside and holder not in self._clock.line and not self._clock.stopped:
             return True
-        stacks = [traceback.walk_stack(frame) for frame in sys._current_frames().values()]
-        return any(frame.f_code.co_filename.endswith(_DEBUGGERS) for stack in stacks for frame, _ in stack)
+        return any(map(frames.is_in_debugger, sys._current_frames().values()))
 
     def _end_run(self) -> None:
         if not self._clock.stopped:
@@ -88,7 +104,7 @@ class Keeper:
             self._clock.progress_at -= _CLEAN_UP_SECONDS
         for strand in (self._clock.holder, *self._clock.loose):
             if strand and not strand.aside and strand.thread.ident:
-                _raise_in_thread(strand.thread.ident, id(_Interruption))
+                _interrupt(strand.thread.ident)
                 if strand is self._clock.main and self._has_signal:
                     with suppress(ProcessLookupError):
                         signal.pthread_kill(strand.thread.ident, signal.SIGURG)

@@ -2,6 +2,8 @@
 
 import dis
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from types import FrameType
 from typing import Any, NoReturn
@@ -33,19 +35,24 @@ class Unwinding:
         raise Stop(reason)
 
     def insist(self) -> None:
+        stack = [sys._getframe(1)]
+        while stack[-1] is not self.outermost and stack[-1].f_back:
+            stack.append(stack[-1].f_back)
+        self.trace(stack)
+
+    def trace(self, stack: Iterable[FrameType]) -> None:
         if not self._traced:
             self._tracer_before = sys.gettrace()
-        frame: FrameType | None = sys._getframe(1)
-        while frame:
-            if not is_ours_or_pythons(frame.f_code.co_filename) and frame not in self._traced:
-                self._traced[frame] = frame.f_trace
+        for frame in stack:
+            if not is_ours_or_pythons(frame.f_code.co_filename):
+                self._traced.setdefault(frame, frame.f_trace)
                 self.arm(frame)
-            frame = None if frame is self.outermost else frame.f_back
 
     def arm(self, frame: FrameType) -> None:
         if frame in self._traced:
             sys.settrace(_leave_new_frames_alone)
-            frame.f_trace = _Tracer(self, frame)
+            if not isinstance(frame.f_trace, _Tracer):
+                frame.f_trace = _Tracer(self, frame)
 
     def finish(self) -> None:
         traced, self._traced, self.outermost = self._traced, {}, None
@@ -53,6 +60,14 @@ class Unwinding:
             frame.f_trace = tracer
         if traced:
             sys.settrace(self._tracer_before)
+
+
+def close_by_force(coroutine: Any, stack: Iterable[FrameType]) -> None:
+    unwinding = Unwinding()
+    unwinding.trace(stack)
+    with suppress(Stop, Exception):
+        coroutine.close()
+    unwinding.finish()
 
 
 class _Tracer:

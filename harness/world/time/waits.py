@@ -1,4 +1,4 @@
-"""Puts locks, queues, selectors and child processes on the virtual clock.
+"""Puts locks, queues and selectors on the virtual clock.
 
 Locks cover `Condition`, `Event`, `Semaphore`, `Queue` and `Future`. Selectors cover every asyncio loop, and so anyio.
 """
@@ -6,7 +6,6 @@ Locks cover `Condition`, `Event`, `Semaphore`, `Queue` and `Future`. Selectors c
 import _thread
 import queue
 import selectors
-import subprocess
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,7 @@ from harness.world.patches import Patches
 from harness.world.time.clock import NANOSECONDS, Strand, current
 
 _RLock: Any = _thread.RLock
-_get, _poll, _wait = queue.SimpleQueue.get, subprocess.Popen.poll, subprocess.Popen.wait
+_get = queue.SimpleQueue.get
 _LISTENERS = ("_read_from_self", "_accept_connection")
 _LOOP_TURNS_TO_CLEAN_UP = 1000
 
@@ -74,6 +73,9 @@ def _select_method(kind: Any) -> Callable[..., Any]:
         if strand is None:
             return really_select(selector, timeout)
         clock, is_poll = strand.clock, timeout is not None and timeout <= 0
+        if is_poll and kind is not selectors.DefaultSelector and not really_select(selector, 0):
+            timeout = 1 / NANOSECONDS  # `multiprocessing` polls until its deadline is past, not only reached.
+            is_poll = False
         if is_poll and clock.stopped:  # Lets a stopped loop cancel its tasks, but not spin for ever.
             strand.turns_since_stop += 1
             if strand.turns_since_stop < _LOOP_TURNS_TO_CLEAN_UP:
@@ -94,20 +96,6 @@ def _only_listens(key: selectors.SelectorKey) -> bool:
     return getattr(callback, "__name__", "") in _LISTENERS or hasattr(key.fileobj, "server_address")
 
 
-def _poll_child(child: subprocess.Popen[Any]) -> int | None:
-    status = _poll(child)
-    if status is None and (strand := current()):
-        strand.polled_outside = True
-    return status
-
-
-def _wait_for_child(child: subprocess.Popen[Any], timeout: float | None = None) -> int:
-    strand = current()
-    if strand and not strand.clock.wait(strand, lambda: _poll(child) is not None, timeout, "outside"):
-        raise subprocess.TimeoutExpired(child.args, timeout or 0)
-    return _wait(child, timeout)
-
-
 _LOCK = _lock_methods(_thread.LockType, lambda lock: not lock.locked())
 _RLOCK = _lock_methods(_RLock, _is_unowned) | {"_acquire_restore": _restore}
 _SELECTORS = {
@@ -121,5 +109,3 @@ def install(patches: Patches) -> None:
     patches.set_on_builtin(queue.SimpleQueue, {"get": _simple_get})
     for kind, select in _SELECTORS.items():
         patches.set(kind, "select", select)
-    patches.set(subprocess.Popen, "poll", _poll_child)
-    patches.set(subprocess.Popen, "wait", _wait_for_child)

@@ -1,0 +1,4 @@
+extends: base.yaml
+script:
+  - {say: "```find tea```", times: forever}
+expect: {turns: 3, tool_runs: {find: 3, buy: 0}}

@@ -1,0 +1,8 @@
+class Find:
+    async def execute(self, **given):
+        raise SystemExit("real")
+
+
+class Buy:
+    async def execute(self, **given):
+        raise SystemExit("real")

@@ -1,0 +1,1 @@
+from tests.world.tripwire import tripwire  # noqa: F401
