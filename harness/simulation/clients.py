@@ -1,6 +1,7 @@
 """The real SDK clients that are handed to an agent."""
 
 import importlib
+import sys
 from typing import Any
 
 import httpx2
@@ -9,6 +10,7 @@ from harness.support.errors import InvalidInput
 from harness.support.secrets import DUMMY_KEY
 from harness.world import transport
 from harness.world.gateway import Gateway
+from harness.world.patches import Patches
 
 _CLASS_NAMES = {"anthropic": "Anthropic", "openai": "OpenAI"}
 
@@ -19,6 +21,13 @@ def client_class(provider: str, *, is_async: bool) -> Any:
     except ModuleNotFoundError as error:
         raise InvalidInput(f"`provider: {provider}` needs its SDK: pip install {provider} ({error})") from None
     return getattr(sdk, "Async" * is_async + _CLASS_NAMES[provider])
+
+
+def accept_missing_keys(patches: Patches) -> None:
+    """A client that was built before the run, with no key in the environment, would refuse to send."""
+    if "anthropic" in sys.modules:
+        for is_async in (False, True):
+            patches.set(client_class("anthropic", is_async=is_async), "_validate_headers", lambda *_, **__: None)
 
 
 def make_client(provider: str, gateway: Gateway, *, is_async: bool, is_live: bool, **options: Any) -> Any:

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -12,6 +13,7 @@ from harness.simulation.stage import Stage
 from harness.support.errors import InvalidInput
 from harness.world import chance, guard, transport
 from harness.world.patches import Patches
+from harness.world.time.unwinding import Stop
 from harness.world.toolbox import Toolbox
 from harness.world.virtual_run import VirtualRun
 
@@ -49,6 +51,7 @@ class World:
         chance.import_libraries_aside(self._intercept, self.lasting)
         if not stage.is_live:
             guard.refuse_connections(self.run, self.lasting)
+            clients.accept_missing_keys(self.lasting)
 
     def _intercept(self, module: ModuleType) -> None:
         if getattr(module, "__name__", "") in transport.LIBRARIES and hasattr(module, "HTTPTransport"):
@@ -68,6 +71,9 @@ class World:
         return is_cancellation and any(not isinstance(one, Exception) for one in self.toolbox.injected)
 
     def note_raised(self, error: BaseException) -> None:
+        if isinstance(error, Exception) and raised.is_our_bug(error):
+            with suppress(Stop):
+                self.run.stop_for_own_bug(error)
         self.run.record(raised.describe(error, self.run.now, self.toolbox.injected))
 
     def close(self) -> None:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from harness.transcript.events import Raised
 from harness.world import frames
 
+_NOT_THE_AGENT = ("harness.scenario.", "harness.simulation.", "harness.world.", "harness.explore.")
+
 
 def describe(error: BaseException, at: float, injected: Sequence[BaseException]) -> Raised:
     classes = tuple(kind.__name__ for kind in type(error).__mro__[:-1])
@@ -14,6 +16,12 @@ def describe(error: BaseException, at: float, injected: Sequence[BaseException])
     causes = [error, error.__cause__, *getattr(error, "exceptions", ())]
     is_injected = any(cause is one for cause in causes for one in injected)
     return Raised(at, classes, str(error), where, _came_from_a_raise(error), is_injected)
+
+
+def is_our_bug(error: Exception) -> bool:
+    """It never passed through the user's code or a built-in loop, so no expectation may accept it."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return all(name == "contextlib" or name.startswith(_NOT_THE_AGENT) for name in modules)
 
 
 def _came_from_a_raise(error: BaseException) -> bool:

@@ -1,5 +1,6 @@
 """A run in progress: its transcript, its time, and how the harness ends it."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NoReturn
@@ -64,6 +65,11 @@ class Run:
     def stop(self, kind: StopKind, failure: Failure) -> NoReturn:
         self.fail(kind, failure)
         self.raise_stop()
+
+    def stop_for_own_bug(self, error: Exception) -> NoReturn:
+        """An SDK would take our exception for a lost connection, and a scenario might then pass."""
+        message = "the harness itself failed:\n" + "".join(traceback.format_exception(error, limit=-4)).rstrip()
+        self.stop("setup", Failure(message, "harness", "Please report this, with the scenario."))
 
     def raise_stop(self) -> NoReturn:
         raise Stop(self.reason)

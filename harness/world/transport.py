@@ -32,8 +32,12 @@ def _note_collection(phase: str, _: object) -> None:
 class _Body:
     """Drives an exchange. The two `next` methods differ only in how they sleep."""
 
-    def __init__(self, library: Any, exchange: Exchange, request: Any) -> None:
-        self._library, self._exchange, self._request = library, exchange, request
+    def __init__(self, library: Any, gateway: Gateway, request: Any, content: bytes) -> None:
+        self._library, self._run, self._request = library, gateway.run, request
+        try:
+            self._exchange = _open(gateway, request, content)
+        except Exception as error:
+            self._run.stop_for_own_bug(error)
 
     def _step(self) -> float | Head | bytes | None:
         try:
@@ -44,6 +48,8 @@ class _Body:
             raise self._library.RemoteProtocolError(
                 "The server closed the connection.", request=self._request
             ) from None
+        except Exception as error:
+            self._run.stop_for_own_bug(error)
 
     def next(self) -> Any:
         try:
@@ -97,12 +103,12 @@ def handlers(library: Any, gateway: Gateway) -> tuple[Callable[[Any], Any], Call
     sync_body, async_body = _body_types(library)
 
     def handle(request: Any) -> Any:
-        body = sync_body(library, _open(gateway, request, request.read()), request)
+        body = sync_body(library, gateway, request, request.read())
         head = body.next()
         return library.Response(head.status, headers=head.headers, stream=body)
 
     async def handle_async(request: Any) -> Any:
-        body = async_body(library, _open(gateway, request, await request.aread()), request)
+        body = async_body(library, gateway, request, await request.aread())
         head = await body.anext()
         return library.Response(head.status, headers=head.headers, stream=body)
 
