@@ -1,0 +1,86 @@
+"""Runs the manual.
+
+A block marked `file=NAME` is saved under that name. In one marked `console tested`, each command runs, and the lines
+below it must appear in its output, in order. Every page starts in a folder that has only `my_agent.py`.
+"""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import harness
+from harness.cli import app
+from harness.scenario import document
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^```(\w*) ?([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def pages_with(text):
+    return pytest.mark.parametrize("page", [page for page in PAGES if text in read(page)], ids=lambda page: page.stem)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def output_of(command):
+    program, *arguments = shlex.split(command)
+    if program == "harness":
+        one_job = ["--jobs", "1"] * (arguments[0] == "explore")
+        result = CliRunner().invoke(app, arguments + one_job, catch_exceptions=False)
+        assert result.exit_code == bool(re.search("^(FAIL|FOUND)", result.output, re.MULTILINE)), result.output
+        return result.output
+    if program == "pytest":
+        arguments, program = ["-m", "pytest", *arguments], sys.executable
+    return subprocess.run([program, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+@pages_with("```console tested")
+def test_the_examples_do_what_the_page_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "examples" / "tutorial_agent.py", "my_agent.py")
+    for _, mark, text in BLOCK.findall(read(page)):
+        if mark.startswith("file="):
+            path = Path(mark.removeprefix("file="))
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        for example in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:] if mark == "tested" else ():
+            command, *shown = example.splitlines()
+            output = output_of(command)
+            lines = iter(output.splitlines())
+            missing = [line for line in shown if line != "..." and line not in lines]
+            assert not missing, f"{command} printed:\n{output}"
+
+
+@pages_with("```yaml\n")
+def test_the_fragments_of_scenarios_are_valid(page, tmp_path):
+    for text in (text for language, mark, text in BLOCK.findall(read(page)) if (language, mark) == ("yaml", "")):
+        (tmp_path / "fragment.yaml").write_text(text, encoding="utf-8")
+        keys = document.read(tmp_path / "fragment.yaml").data
+        is_patched = any("patch" in (tool or {}) for tool in keys.get("tools", {}).values())
+        rest = {"user": "Hello"} | ({"agent": {"entry": "my_agent.py:run"}} if is_patched else {})
+        path = tmp_path / "whole.yaml"
+        path.write_text("".join(f"{key}: {value}\n" for key, value in rest.items() if key not in keys) + text, "utf-8")
+        assert harness.load(path).variants
+
+
+@pages_with("](")
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", read(page))):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", read(path), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in read(PAGES[0])] == []
