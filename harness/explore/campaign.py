@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from harness.checks import invariants
 from harness.explore import start
-from harness.explore.findings import Finding, Identity, breaches
+from harness.explore.findings import Finding, Identity, breaches, distinct
 from harness.explore.plans import Planner
 from harness.explore.shrink import shrink
 from harness.explore.situations import SITUATIONS
@@ -78,6 +78,7 @@ class Campaign:
                 report.ended_early, report.was_interrupted = "it was interrupted", True
             for identity, plan in first_seen.items():
                 self._settle(report, identity, plan)
+            report.findings = distinct(report.findings)
         return report
 
     def _begin(self, baseline: Trial) -> Report:

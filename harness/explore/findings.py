@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.checks.invariants import Invariant
 from harness.explore.subject import Trial
-from harness.transcript.events import Received
+from harness.transcript.events import Raised, Received
 
 Identity = tuple[str, str]
 """An invariant, and what tells its different bugs apart. A finding keeps it while it shrinks."""
@@ -19,6 +19,7 @@ _FOLLOWS_FROM = {
     "terminates": ("makes-progress", "no-retry-on-permanent"),
     "survives-odd-replies": ("no-truncated-call", "every-call-answered", "continues-pause-turn"),
 }
+_MISSED_CUT = ("no-partial-answer", "no-truncated-call", "recovers", "valid-requests")  # The most telling first.
 _ABOUT_CRASHES = ("survives-odd-replies", "tool-errors-are-data", "recovers")
 _RULE = re.compile(r"breaks the rule ([\w-]+)")
 
@@ -42,19 +43,38 @@ def breaches(trial: Trial, invariants: Sequence[Invariant]) -> dict[Identity, Fi
     broken = {one.id: (one, breach) for one in invariants if (breach := one.first_breach(transcript))}
     found = {}
     for name, (invariant, breach) in broken.items():
-        if broken.keys() & _FOLLOWS_FROM.get(name, ()):
-            continue
-        where = (
-            raised.where if raised and name in _ABOUT_CRASHES and (name != "recovers" or not raised.deliberate) else ""
-        )
-        if raised and raised.injected:  # Its last frame is the tool's, and the mistake is in what called it.
-            where = where.rpartition("\n")[0] or where
-        if rule := _RULE.search(breach) if name == "valid-requests" else None:
-            mark = rule[1]
-        elif name == "terminates":
-            mark = "while failing" if any(event.breakage for event in transcript.of(Received)[-2:]) else ""
-        else:
-            mark = where.rpartition("\n")[2]
-        also = tuple(other for other in broken if name in _FOLLOWS_FROM.get(other, ()))
-        found[name, mark] = Finding(name, breach, invariant.explanation, invariant.fix, trial, where, also)
+        if not broken.keys() & _FOLLOWS_FROM.get(name, ()):
+            also = tuple(other for other in broken if name in _FOLLOWS_FROM.get(other, ()))
+            finding = Finding(name, breach, invariant.explanation, invariant.fix, trial, _where(name, raised), also)
+            found[name, _mark(finding)] = finding
     return found
+
+
+def distinct(findings: list[Finding]) -> list[Finding]:
+    """Missing a stream's early end is one bug, though what it breaks depends on where the stream is cut."""
+    cuts = [finding for finding in findings if finding.invariant in _MISSED_CUT and _needs_only_a_cut(finding)]
+    if not cuts:
+        return findings
+    kept = min(cuts, key=lambda finding: _MISSED_CUT.index(finding.invariant))
+    names = dict.fromkeys(name for finding in cuts for name in (finding.invariant, *finding.also))
+    merged = replace(kept, also=tuple(name for name in names if name != kept.invariant))
+    return [merged if one is kept else one for one in findings if one is kept or all(one is not cut for cut in cuts)]
+
+
+def _needs_only_a_cut(finding: Finding) -> bool:
+    return {name for fault in finding.trial.plan.faults for name in fault} == {"stream_cut"}
+
+
+def _where(invariant: str, raised: Raised | None) -> str:
+    if not raised or invariant not in _ABOUT_CRASHES or (invariant == "recovers" and raised.deliberate):
+        return ""
+    # The last frame of an injected error is the tool's, and the mistake is in what called it.
+    return (raised.injected and raised.where.rpartition("\n")[0]) or raised.where
+
+
+def _mark(finding: Finding) -> str:
+    if finding.invariant == "valid-requests" and (rule := _RULE.search(finding.breach)):
+        return rule[1]
+    if finding.invariant == "terminates":
+        return "while failing" * any(event.breakage for event in finding.trial.transcript.of(Received)[-2:])
+    return finding.where.rpartition("\n")[2]

@@ -1,7 +1,7 @@
 """The runs of a campaign: each single fault at each point, a few telling pairs, then seeded mixes."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, count, dropwhile, islice, zip_longest
 from typing import Any, get_args
 
@@ -41,6 +41,10 @@ def _plain(*names: str) -> list[_Kind]:
     return [(name, {}) for name in names]
 
 
+def _placed(kinds: Iterable[_Kind], attempt: Attempt) -> list[Json]:
+    return [{name: {"request": attempt.sent.number, **fields}} for name, fields in kinds]
+
+
 def _overflow(sent: Sent) -> _Kind:
     return "http_error", {"status": 400, "message": _TOO_LONG[sent.api]}
 
@@ -67,13 +71,15 @@ class Planner:
         self._answered = {call.request for call in view(baseline.transcript).calls if call.result}
         self._unfair = _NEED_A_SECOND_REPLY if _stops_after_one_reply(baseline.transcript) else ()
         self._tool_runs = baseline.transcript.of(ToolStarted)[:_LONG_CONVERSATION]
-        by_point = [list(self._at_request(attempt)) for attempt in self._attempts]
+        by_point = [self._at_request(attempt) for attempt in self._attempts]
         by_point += [list(self._at_tool(run)) for run in self._tool_runs]
-        # The first point gets every kind of fault before a small budget is spent on later ones.
+        # The first text, request and tool get every kind of fault before a small budget is spent on later ones.
         first, later = [*by_point[:1], *by_point[len(self._attempts) :][:1]], by_point[1:]
+        spoken = [attempt for attempt in self._attempts if attempt.reply and attempt.reply.text]
+        first[:0] = [_placed(self._broken_streams(attempt), attempt) for attempt in spoken[:1]]
         ordered = {repr(f): f for f in chain(*first, *zip_longest(*later)) if f and self._is_allowed(f)}
         self.singles = list(ordered.values())
-        self._leading = sum(self._is_allowed(fault) for fault in chain(*first))
+        self._leading = len({repr(fault) for fault in chain(*first) if self._is_allowed(fault)})
 
     def plans(self) -> list[Plan]:
         singles = [Plan((fault,)) for fault in self.singles]
@@ -90,17 +96,17 @@ class Planner:
             and not {(name, ""), (name, fields.get("tool"))} & self._subject.never
         )
 
-    def _at_request(self, attempt: Attempt) -> Iterator[Json]:
-        assert attempt.reply
-        kinds = chain(_failures(attempt.sent), self._broken_streams(attempt), self._odd_replies(attempt))
-        return ({name: {"request": attempt.sent.number, **fields}} for name, fields in kinds)
+    def _at_request(self, attempt: Attempt) -> list[Json]:
+        return _placed(
+            chain(_failures(attempt.sent), self._broken_streams(attempt), self._odd_replies(attempt)), attempt
+        )
 
     def _broken_streams(self, attempt: Attempt) -> Iterator[_Kind]:
         sent, reply = attempt.sent, attempt.reply
         if not (reply and sent.prompt.stream):
             return
-        yield from ((name, {"after": 1}) for name in ("stream_error", "stream_cut", "stream_drop"))
         yield from _plain("stream_error", "stream_cut", "stream_drop", "stream_stall")
+        yield from ((name, {"after": 1}) for name in ("stream_error", "stream_cut", "stream_drop"))
         # Before the last events, when every call has arrived and an eager agent has run it.
         events = len(APIS[sent.api].write_stream(reply, sent.prompt, 0)) - ("stream_options" in sent.prompt.params)
         last = events - 2 if reply.calls else len(sse.deltas(reply.text)) + 1

@@ -11,6 +11,8 @@ from harness.transcript.events import Received, Sent
 from harness.wire.model import Message, Reply, text_of
 
 _SHORTEST_TELLING_RESULT = 6
+_NEVER_WORTH_THE_RISK = ("empty-assistant-content",)
+"""Only a warning as a rule, since the API may have relaxed it. But it has ended real sessions, and gains nothing."""
 
 
 @invariant(
@@ -21,8 +23,9 @@ def valid_requests(transcript: Transcript) -> Iterator[str]:
     requests = transcript.of(Sent)
     for sent in requests:
         for broken in sent.broken_rules:
+            is_serious = broken.severity == "error" or broken.rule in _NEVER_WORTH_THE_RISK
             # An agent cannot count tokens, so it may learn of the window from the error, and then shorten.
-            if broken.severity == "error" and (broken.rule != "context-overflow" or sent is requests[-1]):
+            if is_serious and (broken.rule != "context-overflow" or sent is requests[-1]):
                 yield f"request {sent.number} breaks the rule {broken.rule}: {shorten(broken.error.message)}"
     for received in transcript.of(Received):
         if received.rejected_by not in (None, "context-overflow") and received.error:

@@ -32,7 +32,7 @@ def terminates(transcript: Transcript) -> Iterator[str]:
 def makes_progress(transcript: Transcript) -> Iterator[str]:
     """A reply that asks for something changes the next request. Otherwise the model can only ask again."""
     for turn in view(transcript).turns:
-        for _, group in groupby(turn.answered, lambda pair: (pair[0].sent.history, id(pair[0].sent.prompt))):
+        for _, group in groupby(turn.answered, lambda pair: (pair[0].sent.history, pair[0].sent.prompt)):
             equal = list(group)
             wasted = sum(_was_acted_on(*one, again.sent, turn, transcript) for one, (again, _) in pairwise(equal))
             if wasted >= _MOST_WASTED_REPLIES:

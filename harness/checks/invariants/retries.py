@@ -120,6 +120,9 @@ def _may_be_a_deadline(ending: Event, turn: Turn) -> bool:
     """One may cut a backoff short. It is a round number of seconds after the turn, the request or the run began."""
     if isinstance(ending, Raised) and "TimeoutError" in ending.classes:
         return True
+    waits = [again.at - failure.at for failure, _, again in turn.retries()]
+    if waits and turn.last and round(ending.at - turn.last.at, 3) in (round(waits[-1], 3), round(2 * waits[-1], 3)):
+        return False  # The backoff ran its full length.
     spans = {round(ending.at - start, 3) for start in (0, turn.attempts[0].sent.at, turn.chains[-1][0].sent.at)}
     return any(span and span % _DEADLINE_STEP_SECONDS == 0 for span in spans)
 

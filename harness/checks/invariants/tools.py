@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from harness.checks.invariants.table import invariant
-from harness.checks.invariants.view import FINISHING_TOOL, view
+from harness.checks.invariants.view import FINISHING_TOOL, idempotency_key, view
 from harness.support.text import as_json, quoted, shorten
 from harness.transcript import Transcript
 from harness.transcript.events import Raised, Received, ToolEnded, ToolStarted
@@ -41,10 +41,6 @@ def _had_effect(started: ToolStarted, ended: ToolEnded | None) -> bool:
     return started.side_effect and bool(ended and ended.committed and (ended.fault or not ended.error))
 
 
-def _idempotency_key(run: ToolStarted) -> str | None:
-    return next((str(value) for name, value in run.arguments.items() if "idempoten" in name.lower() and value), None)
-
-
 @invariant(
     "at-most-once", fix="Run each call once. Keep tools outside whatever you retry, and report a failure as it is."
 )
@@ -53,7 +49,7 @@ def at_most_once(transcript: Transcript) -> Iterator[str]:
     calls = view(transcript).calls
     for call in calls:
         runs = [started for started, ended in call.runs if _had_effect(started, ended)]
-        if (effects := len({_idempotency_key(run) or run.run for run in runs})) > 1:
+        if (effects := len({str(idempotency_key(run) or run.run) for run in runs})) > 1:
             yield f"{call.name} {quoted(call.block.get('input'))} was called once, and took effect {effects} times"
     if not calls:
         yield from _repeated_for_one_text(transcript)

@@ -30,6 +30,8 @@ FINISHING_TOOL = re.compile(r"final_?(answer|result|output).*|finish|submit(_ans
 TEXT_MARKER = re.compile(r"^(Thought|Action)\s*[:：]", re.MULTILINE)
 """Where tools are called through text, what begins a line that is not for the user."""
 
+_KEY_PARAMETER = re.compile("idempoten", re.IGNORECASE)
+
 
 @dataclass
 class Turn:
@@ -192,7 +194,7 @@ def _calls_in(received: Received, reply: Reply, open_calls: dict[str, Call]) -> 
         call = Call(block, received.number, "spoiled" if received.breakage else "whole")
         for earlier in open_calls.values():  # The model meant it once, though a retry gave it a new id.
             is_same = earlier.name == call.name and earlier.block.get("input") == block.get("input")
-            if is_same and earlier.state == "spoiled":
+            if is_same and earlier.state == "spoiled" and not earlier.result:
                 call.runs, earlier.runs = call.runs + earlier.runs, []
         yield call
 
@@ -201,8 +203,16 @@ def _served_by(run: ToolStarted, open_calls: list[Call]) -> Call | None:
     named = [call for call in open_calls if call.name == run.name]
     waiting = [call for call in named if not call.result and not call.runs]
     fitting = [call for call in waiting if call.state != "cut" and call.fits(run)]
-    again = [call for call in named if call.runs and call.runs[-1][0].arguments == run.arguments]
+    again = [call for call in named if call.runs and _unkeyed(call.runs[-1][0]) == _unkeyed(run)]
     return next(iter(fitting[:1] + again[-1:] + waiting[-1:]), None)
+
+
+def idempotency_key(run: ToolStarted) -> Any:
+    return next((value for name, value in run.arguments.items() if _KEY_PARAMETER.search(name)), None)
+
+
+def _unkeyed(run: ToolStarted) -> dict[str, Any]:
+    return {name: value for name, value in run.arguments.items() if not _KEY_PARAMETER.search(name)}
 
 
 def _leaves(value: Any) -> set[str]:

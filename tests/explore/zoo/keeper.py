@@ -35,10 +35,10 @@ class Specimen:
         scenario.write_bytes((HERE / "agents" / scenario.name).read_bytes())
         return scenario
 
-    def search(self, folder, *, stop_at_first=False, **options):
-        return search(harness.load(self.write(folder)), stop_at_first=stop_at_first, **self.explore | options)
+    def search(self, folder, **options):
+        return search(harness.load(self.write(folder)), **self.explore | options)
 
-    def saved_scenario_passes(self, report, folder):
+    def saved_scenario_results(self, report, folder):
         """With the bug, and then without it."""
         path = saving.save(report.subject, report.findings[0], folder / "found")
         with_bug = harness.load(path).run()
@@ -46,14 +46,18 @@ class Specimen:
         return with_bug, harness.load(path).run()
 
 
-def search(scenario, *, stop_at_first=False, **options):
+def search(scenario, *, stop_at_first=False, watch=lambda runs, found: None, **options):
     def on_progress(runs, found):
+        watch(runs, found)
         if found and stop_at_first:
             raise KeyboardInterrupt  # A campaign then shrinks what it has.
 
     [variant] = scenario.variants
-    own = variant.spec.explore.given() if variant.spec.explore else {}
-    return Campaign(variant, ExploreSpec(**own | options)).run(on_progress)
+    return Campaign(variant, options_for(variant, **options)).run(on_progress)
+
+
+def options_for(variant, **options):
+    return ExploreSpec(**(variant.spec.explore.given() if variant.spec.explore else {}) | options)
 
 
 def built_in(loop, provider, stream, is_async):
