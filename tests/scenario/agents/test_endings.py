@@ -68,11 +68,12 @@ HANGS = {
 def test_a_hang_ends_in_a_failure_that_shows_where(project, name):
     project.passes(agent("pass"))  # So that the limit is not spent on what happens only once.
     (cause, body), threads, tracer = HANGS[name], threading.enumerate(), sys.gettrace()
-    failure = project.fails(agent(body), limits=LIMITS | {"real_seconds": 0.25 if cause == "real time" else 9})
+    source = agent(body).replace(" say(text)\n", "")  # A busy machine could spend the limit on the request.
+    failure = project.fails(source, limits=LIMITS | {"real_seconds": 0.25 if cause == "real time" else 9})
     assert cause in failure
     assert "# here" in failure
     assert (threading.enumerate(), sys.gettrace()) == (threads, tracer)
-    gc.collect(1)
+    gc.collect(1)  # A task that was left unfinished would hang here.
 
 
 @pytest.mark.parametrize(
