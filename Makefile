@@ -3,7 +3,7 @@ PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/bin
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint bench pins
 .PRECIOUS: .venv/.has-%
 
 demo: .venv/.has-openai
@@ -17,6 +17,11 @@ lint: .venv/.has-$(EXTRAS)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# `make bench ROWS="scripted-3 replay-3"` picks rows. Without npm, aimock is skipped.
+bench: .venv/.has-bench
+	-npm install --prefix benchmarks --no-package-lock --silent
+	$(BIN)/python -m benchmarks $(ROWS)
 
 pins:
 	$(PYTHON) -m venv --clear .venv-pins

@@ -1,0 +1,67 @@
+"""Measures the harness against the bare SDK and its peers. The exit status is 1 if a target is missed."""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import distributions
+from pathlib import Path
+
+from benchmarks import campaigns, commands, replay, scripted
+from harness.world.guard import PROVIDER_PREFIXES
+
+ROWS = {
+    "scripted-3": scripted.three_turns,
+    "scripted-100": scripted.hundred_turns,
+    "checking": scripted.checking,
+    "run-memory": scripted.memory,
+    "replay-3": replay.three_turns,
+    "replay-1000": replay.thousand_exchanges,
+    "cold-run": commands.cold_run,
+    "no-sdk": commands.light_commands,
+    "plugin": commands.plugin,
+    "files": commands.many_files,
+    "campaign": campaigns.cost,
+    "campaign-memory": campaigns.memory,
+    "workers": campaigns.workers,
+    "tutorial": commands.tutorial,
+}
+_LIBRARIES = ("anthropic", "cassetter", "openai-agents", "pydantic-ai-slim", "vcrpy")
+
+
+def _measure(name: str) -> bool:
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        figures = list(ROWS[name](Path(folder)))
+    heading = f"{ROWS[name].__doc__} [{name}; {time.monotonic() - started:.0f} s; load {os.getloadavg()[0]:.1f}]"
+    print("", heading, *figures, sep="\n", flush=True)
+    return all(figure.is_met for figure in figures)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"By default all of: {', '.join(ROWS)}")
+    names = parser.parse_args().rows or list(ROWS)
+    if unknown := [name for name in names if name not in ROWS]:
+        parser.error(f"there is no row {unknown[0]}. The rows are {', '.join(ROWS)}.")
+    if not __debug__:
+        parser.error("-O would switch off the assertions that the work was done")
+    for name in [name for name in os.environ if name.startswith(PROVIDER_PREFIXES)]:
+        del os.environ[name]
+    versions = sorted({f"{one.name} {one.version}" for one in distributions() if one.name in _LIBRARIES})
+    print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {', '.join(versions)}")
+    print("A ratio is the median over interleaved rounds, with its quartiles.", flush=True)
+    missed = []
+    for name in names:  # Each in a process of its own, so that none inherits another's patches or heap.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+            missed += [] if process.submit(_measure, name).result() else [name]
+    print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery target was met.")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
