@@ -3,7 +3,6 @@
 import difflib
 import hashlib
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +42,7 @@ def read(path: Path) -> str | None:
 
 def _tidied(text: str) -> str:
     """Git and editors change how lines end. A transcript quotes any text in which that matters."""
-    return "\n".join(line.rstrip(" \t") for line in re.split(r"\r\n?|\n", text)).rstrip("\n") + "\n"
+    return "\n".join(line.rstrip(" \t\r") for line in text.split("\n")).rstrip("\n") + "\n"
 
 
 @dataclass(frozen=True, slots=True)

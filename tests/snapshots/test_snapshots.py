@@ -65,7 +65,7 @@ def test_a_run_that_failed_does_not_update(broken):
     [
         lambda data: data.replace(b"\n", b"\r\n"),
         lambda data: b"\xef\xbb\xbf" + data,
-        lambda data: data.replace(b"\n", b" \r"),
+        lambda data: data.replace(b"\n", b" \n"),
         bytes.rstrip,
     ],
 )
