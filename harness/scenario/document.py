@@ -1,12 +1,15 @@
 """A scenario's data with the place of every key, put together from the files that it extends."""
 
 import os
+import re
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, product
 from pathlib import Path
 from typing import Any
 
+import yaml
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
@@ -20,6 +23,8 @@ LIMIT_BYTES = 5 * files.MEGABYTE
 MOST_VARIANTS = 256
 _MOST_EXTENDED = 100
 _READ_BEFORE_THE_MATRIX = ("extends", "shared", "matrix")
+# Explicit keys, anchors, tags, directives, block text and odd white space.
+_WHERE_PARSERS_DIFFER = re.compile(r"(?<!\w)[?&*!%|>]|[\t\x85\u2028\u2029\ufeff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +46,9 @@ class Document:
 
 def read(path: Path) -> Document:
     name = files.shown(path)
-    lines: dict[KeyPath, int] = {}
     text = files.read_text(path, limit_bytes=LIMIT_BYTES)
     try:
-        data = yaml_tree.build(YAML(typ="safe", pure=True).parse(text), lines)
+        data, lines = _parse(text)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         opened = error.context_mark
@@ -64,6 +68,16 @@ def read(path: Path) -> Document:
         found = "is empty" if data is None else f"holds {quoted(data, 60)}"
         raise InvalidInput(f"{name}:1: {found}, and a scenario is a mapping with keys such as `user` and `script`")
     return Document(name, data, {key: (name, line) for key, line in lines.items()})
+
+
+def _parse(text: str) -> tuple[Any, dict[KeyPath, int]]:
+    """ruamel's YAML 1.2 defines what a file means. It takes as long as a whole run, so libyaml reads the plain ones."""
+    lines: dict[KeyPath, int] = {}
+    if not _WHERE_PARSERS_DIFFER.search(text):
+        with suppress(yaml.YAMLError, yaml_tree.YamlError):
+            return yaml_tree.build(iter(yaml.CBaseLoader(text).get_event, None), lines), lines
+    lines.clear()
+    return yaml_tree.build(YAML(typ="safe", pure=True).parse(text), lines), lines
 
 
 def with_bases(document: Document, path: Path) -> Document:
