@@ -84,11 +84,11 @@ def objection(call: ToolCall, tools: Mapping[str, Tool]) -> str | None:
     if call.arguments is None:
         return f"the arguments for {call.name} are not a valid JSON object."
     from jsonschema import Draft202012Validator, validators  # It takes 0.1 s, and many runs call no tool.
-    from referencing import Registry
+    from jsonschema_specifications import REGISTRY
 
     schema = tools[call.name].input_schema
-    # The empty registry keeps a `$ref` from being fetched.
-    validator = validators.validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
+    # This registry fetches no `$ref`. Any other would be merged with it for each call.
+    validator = validators.validator_for(schema, default=Draft202012Validator)(schema, registry=REGISTRY)
     # Not jsonschema's own messages, which change between its releases.
     problems = {
         f"{'.'.join(map(str, error.absolute_path)) or 'the object'} must satisfy "

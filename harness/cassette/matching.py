@@ -59,11 +59,16 @@ class Index:
     def __init__(self, exchanges: Sequence[Exchange], masks: Masks) -> None:
         self._exchanges, self._masks = exchanges, masks
         self._by_request: dict[bytes, list[Exchange]] = {}
+        self._by_bytes: dict[tuple[Endpoint, bytes], list[Exchange]] = {}
+        """Most requests come exactly as they were recorded, and need no fingerprint."""
         for exchange in exchanges:
-            self._by_request.setdefault(fingerprint(exchange.endpoint, exchange.request, masks), []).append(exchange)
+            equals = self._by_request.setdefault(fingerprint(exchange.endpoint, exchange.request, masks), [])
+            equals.append(exchange)
+            self._by_bytes[exchange.endpoint, exchange.request] = equals
 
     def answers_to(self, endpoint: Endpoint, body: bytes) -> list[Exchange]:
-        return self._by_request.get(fingerprint(endpoint, body, self._masks), [])
+        known = self._by_bytes.get((endpoint, body))
+        return known or self._by_request.get(fingerprint(endpoint, body, self._masks), [])
 
     def nearest(self, endpoint: Endpoint, body: bytes) -> tuple[Exchange, list[str]] | None:
         """The recording most like a request that has none, and the fields in which they differ."""

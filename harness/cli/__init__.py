@@ -1,5 +1,6 @@
 """The `harness` command. Each subcommand imports what it needs when it runs, so that `--help` stays quick."""
 
+import gc
 import io
 import sys
 
@@ -35,6 +36,7 @@ for command in (
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # At Python's own 700, a sixth of a short run goes to collecting during imports.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -6,8 +6,11 @@ the async one and the server share it.
 
 import json
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+
+from pydantic_core import from_json
 
 from harness.support.errors import Failure
 from harness.support.text import count
@@ -43,6 +46,15 @@ Exchange = Generator[float | Head | bytes, None, None]
 """Seconds to wait, the response's head, or a piece of its body."""
 
 _NO_THREAD = ApiError(404, "The thread was not found, or has expired.", "thread_not_found")
+
+
+def _parsed(content: bytes) -> Any:
+    """None if it is not JSON."""
+    with suppress(ValueError):
+        return from_json(content)  # Twice as quick, but it refuses a lone surrogate, which a rule has to name.
+    with suppress(ValueError, RecursionError):
+        return json.loads(content)
+    return None
 
 
 class Gateway:
@@ -98,10 +110,7 @@ class Gateway:
 
     def _read(self, call: Call) -> tuple[Request, bool]:
         api = call.endpoint.api
-        try:
-            body: Any = json.loads(call.content)
-        except (ValueError, RecursionError):
-            body = None
+        body = _parsed(call.content)
         continued = api.continued_reply(mapping(body))
         if continued in self._threads:
             body = api.join_thread(body, *self._threads[continued])
