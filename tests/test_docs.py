@@ -46,6 +46,7 @@ def output_of(command):
 @pages_with("```console tested")
 def test_the_examples_do_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     shutil.copy(ROOT / "examples" / "tutorial_agent.py", "my_agent.py")
     for _, mark, text in BLOCK.findall(read(page)):
         if mark.startswith("file="):

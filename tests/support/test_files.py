@@ -37,7 +37,7 @@ def test_a_bom_is_dropped(tmp_path):
         ("a.yaml", "a\nb: é".encode("latin-1"), "a.yaml:2: is not UTF-8"),
         ("a.yaml", "a".encode("utf-16"), "a.yaml:1: is not UTF-8"),
         ("a.gz", b"plain", "a.gz: cannot be read: Not a gzipped file"),
-        ("a.gz", gzip.compress(b"cut short")[:-9], "a.gz: cannot be read: Compressed file ended"),
+        ("a.gz", gzip.compress(b"cut short", mtime=0)[:-9], "a.gz: cannot be read: Compressed file ended"),
     ],
 )
 def test_an_unreadable_file_is_named_with_the_cause(tmp_path, monkeypatch, name, data, message):
@@ -74,3 +74,11 @@ def test_a_write_keeps_a_link_and_the_mode(tmp_path):
 def test_a_compressed_file_holds_no_time(tmp_path):
     files.write_text(tmp_path / "a.gz", "same")
     assert (tmp_path / "a.gz").read_bytes()[4:8] == bytes(4)
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        files.write_text(pipe, "text")
+        assert reader.read() == b"text"
+    assert pipe.is_fifo()
