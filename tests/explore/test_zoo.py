@@ -3,6 +3,7 @@
 import pytest
 
 from harness.checks.invariants import INVARIANTS
+from harness.explore.subject import Plan
 from tests.explore.zoo.keeper import BUGS, BUILT_IN, CORRECT, VARIATIONS, built_in, search
 
 WARNINGS = [bug for bug in BUGS if INVARIANTS[bug.found_by].is_warning]
@@ -48,3 +49,15 @@ def test_a_correct_agent_has_no_finding(specimen, tmp_path):
 @pytest.mark.parametrize("settings", BUILT_IN[::5], ids=str)
 def test_a_built_in_loop_has_no_finding(settings):
     assert search(built_in(*settings), runs=30).findings == []
+
+
+def test_a_missed_end_of_stream_is_one_finding(tmp_path):
+    [finding] = named("yields_a_cut_stream").search(tmp_path, runs=30).findings
+    assert finding.invariant == "no-partial-answer"
+    assert "recovers" in finding.also
+
+
+def test_a_pause_leaves_no_search_unfinished_in_the_history(tmp_path):
+    report = named("summarises_at_its_limit").search(tmp_path, runs=1)
+    trial = report.subject.run(Plan(({"pause_turn": {"request": 1}},)))
+    assert (trial.times_fired, trial.transcript.rejected) == ([1], [])

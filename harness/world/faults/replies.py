@@ -98,7 +98,7 @@ class Refusal(_Inserted):
 
 
 class PauseTurn(_Inserted):
-    """The provider pauses a long turn in the middle of one of its own tools. The agent should send the reply back."""
+    """The provider pauses a long turn while it uses its own tools. The agent should send the reply back."""
 
     name = "pause_turn"
     needs = "a request to Anthropic's API"
@@ -108,6 +108,8 @@ class PauseTurn(_Inserted):
             return None
         search = {"id": request.api.new_id("server_tool_use", request.ids), "name": "web_search"}
         blocks = [_text("I will look that up."), {"type": "server_tool_use", **search, "input": {"query": "news"}}]
+        # No later reply of a script would finish the search, and a history with an unfinished one can be rejected.
+        blocks.append({"type": "web_search_tool_result", "tool_use_id": search["id"], "content": []})
         return blocks, "pause_turn"
 
 
