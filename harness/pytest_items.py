@@ -1,5 +1,6 @@
 """A scenario file as pytest sees it."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -56,6 +57,9 @@ class ScenarioCollector(pytest.Module):
                 raise _failure([str(error)]) from None
             if not result.passed:
                 raise _failure(result.failures + result.notes)
+            for note in result.notes:
+                if note.startswith("warning: "):
+                    warnings.warn_explicit(note.removeprefix("warning: "), UserWarning, str(self.path), 1)
             if result.snapshot:  # Already compared. This has it counted in syrupy's report.
                 assert snapshot(extension_class=extension_for(result.snapshot)) == result.snapshot.actual
 

@@ -89,6 +89,7 @@ class Variant:
     def judge(self, stage: Stage, if_failed: list[str], *, update: bool = False) -> Result:
         notes, failures = stage.save_recording()
         failures += stage.verdict()
+        notes += self._masked([f"warning: {doubt}" for doubt in dict.fromkeys(stage.doubts)], stage.secrets)
         comparison = None
         if self.spec.expect.snapshot and not stage.was_stopped:
             known = secrets.in_environment() | stage.secrets
@@ -113,9 +114,10 @@ class Variant:
 
     def describe(self, failures: list[Failure], also_secret: dict[str, str]) -> list[str]:
         path = shlex.quote(self.document.name)
-        return self._masked(
-            [failure.describe(self.document.place(failure.key), path) for failure in failures], also_secret
-        )
+        texts = [failure.describe(self.document.place(failure.key), path) for failure in failures]
+        if path == "scenario":  # A mapping has no file to show.
+            texts = [text.replace("`harness show scenario`", "`print(result.transcript)`") for text in texts]
+        return self._masked(texts, also_secret)
 
     def _masked(self, texts: list[str], also_secret: dict[str, str]) -> list[str]:
         known = secrets.in_environment() | also_secret if texts else {}

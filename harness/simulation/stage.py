@@ -68,6 +68,8 @@ class Stage:
         self.faults = FaultPlan(setup.faults)
         self.secrets = self.transcript.secrets
         """Those that only the agent knew, such as the contents of its `.env`."""
+        self.doubts: list[str] = []
+        """Signs that the run tested less than it seems to, shown even if it passes."""
         try:
             self._invariants = invariants.select(setup.expect.invariants, setup.waive)
         except InvalidInput as error:

@@ -45,6 +45,8 @@ class ToolSpec(Model):
     def _is_consistent(self) -> Self:
         if self.parameters is not None and self.input_schema is not None:
             raise mistake("give `parameters` or `input_schema`, not both", "input_schema")
+        if "cases" in self.model_fields_set and not self.cases and not self.is_replaced and self.patch:
+            raise mistake("`cases` is empty, so the real tool would run. Add a case, or `returns`.", "cases")
         if self.name_arg and not self.patch:
             raise mistake("`name_arg` needs `patch`, which names the dispatcher", "name_arg")
         if self.patch is not None and not all(self.patch.rpartition(":")):

@@ -41,8 +41,8 @@ class Toolbox:
     def watch(self, name: str) -> None:
         self._run.transcript.watched_tools.add(name)
 
-    def refuse(self, message: str, name: str) -> NoReturn:
-        self._run.stop("setup", Failure(message, "scenario", "Correct the tool's entry.", ("tools", name)))
+    def refuse(self, message: str, name: str, advice: str = "Correct the tool's entry.") -> NoReturn:
+        self._run.stop("setup", Failure(message, "scenario", advice, ("tools", name)))
 
     def function(self, name: str, *, is_async: bool = False) -> Callable[..., Any]:
         """The tool as a callable that takes keyword arguments."""
@@ -115,6 +115,12 @@ class Toolbox:
             self._strike(fault, cancellation)
         except BaseException as error:
             run.record(ToolEnded(run.now, name, number, None, f"{type(error).__name__}: {error}", label, committed))
+            is_the_tests_own = callable(spec.returns) and not any(error is one for one in self.injected)
+            if (
+                isinstance(error, AssertionError) and is_the_tests_own
+            ):  # An agent would hand it to the model, and go on.
+                message = f"an assertion failed in the function of the tool `{name}`: {error}"
+                run.fail("backend", Failure(message, "either", "Fix the call, or the assertion.", ("tools", name)))
             raise
         finally:
             self.running -= 1

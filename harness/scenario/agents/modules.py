@@ -48,16 +48,28 @@ def _return_annotations(source: bytes) -> dict[str, str]:
 def imports_in(path: str) -> list[ast.ImportFrom]:
     """Those that bind a name of the module's, and so none inside a function."""
     with open(path, "rb") as file:
-        return _imports(file.read())
+        return [node for node in _statements(file.read()) if isinstance(node, ast.ImportFrom)]
+
+
+def values_of(path: str, name: str) -> list[ast.expr]:
+    """What the module assigns to one of its names."""
+    with open(path, "rb") as file:
+        assignments = [node for node in _statements(file.read()) if isinstance(node, ast.Assign | ast.AnnAssign)]
+    return [
+        node.value
+        for node in assignments
+        for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
+        if node.value and isinstance(target, ast.Name) and target.id == name
+    ]
 
 
 @lru_cache(maxsize=64)
-def _imports(source: bytes) -> list[ast.ImportFrom]:
+def _statements(source: bytes) -> list[ast.AST]:
     nodes: list[ast.AST] = [ast.parse(source)]
     for node in nodes:
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.expr):
             nodes.extend(ast.iter_child_nodes(node))
-    return [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    return nodes
 
 
 def attribute(owner: Any, dotted_name: str) -> Any:
@@ -102,6 +114,8 @@ class FreshModules:
         self.held: dict[str, set[str]] = {}
         """The functions to put a trampoline in, by their file's real path."""
         self.on_load: Callable[[str], None] = lambda file: None
+        self.rivals_in: Callable[[str], set[str]] = lambda file: set()
+        """A file's other functions that need a trampoline."""
         self.loaded: list[str] = []
         self._hidden: dict[str, ModuleType] = {}
         self._patches, self._folders, self._module = patches, folders, ""
@@ -130,7 +144,7 @@ class FreshModules:
 
     def code(self, path: str) -> CodeType:
         file = os.path.realpath(path)
-        code = code_of(path, frozenset(self.held.get(file, ())))
+        code = code_of(path, frozenset(self.held.get(file, ())) | self.rivals_in(file))
         self.on_load(file)
         return code
 

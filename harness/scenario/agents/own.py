@@ -12,11 +12,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from harness.scenario.agents import modules, patching, turns
+from harness.scenario.agents import doubts, modules, patching, turns
 from harness.scenario.agents.modules import FreshModules
 from harness.scenario.agents.process import Process
 from harness.scenario.agents.streams import Streams
 from harness.scenario.schema import AgentSpec, ScenarioFile
+from harness.simulation import raised
 from harness.simulation.in_process import World
 from harness.simulation.stage import Stage, UnusableSetup
 from harness.support.errors import Failure
@@ -53,7 +54,8 @@ def play(spec: ScenarioFile, stage: Stage, folder: Path, root: Path, prepare: Pr
         streams = Streams(world.run, spec.user if agent.main else None, patches)
         fresh = FreshModules(folders, patches)
         sys.path += [str(root)] * (str(root) not in sys.path)
-        patching.hold(world.toolbox, fresh, patches)
+        patching.hold(world.toolbox, world.run, fresh, patches)
+        doubts.watch_threads(world)
         if prepare:
             prepare(world, fresh)
         fresh.begin(name)
@@ -65,10 +67,12 @@ def play(spec: ScenarioFile, stage: Stage, folder: Path, root: Path, prepare: Pr
                 module = _import(where if is_file else None, name, world)
                 ask = _expression(module, spec, world) if agent.invoke else _function(module, spec, world)
                 turns.converse(world, spec.user, ask)
+                doubts.note_threads_left(world)
         finally:
             process.run_exit_handlers()
             streams.flush()
             patching.check_loaded(world.toolbox, world.run)
+    stage.doubts += doubts.after(spec, stage.transcript)
     return [f"The agent's standard error ended with:\n{streams.end_of_errors}"] if streams.end_of_errors else []
 
 
@@ -85,6 +89,8 @@ def _import(file: str | None, name: str, world: World) -> ModuleType:
             module = importlib.import_module(name)
     except (Exception, SystemExit) as error:
         hint = "It reads input or exits, so start it with `main`." if isinstance(error, EOFError | SystemExit) else ""
+        if isinstance(error, KeyError) and str(error).isupper():
+            hint = "If that is an environment variable, give it a value under `agent.env`."
         where = frames.describe(traceback.walk_tb(error.__traceback__))
         lines = [f"importing the agent raised {type(error).__name__}: {error}", *where.splitlines(), hint]
         raise UnusableSetup("\n  ".join(filter(None, lines)), "agent", "entry") from None
@@ -180,8 +186,9 @@ def _run_program(file: str, name: str, agent: AgentSpec, world: World, fresh: Fr
     sys.modules["__main__"] = program
     try:
         exec(code, vars(program))
-    except EOFError:
-        if not streams.input_ran_out:
+    except EOFError as error:  # Also what `pickle` and `gzip` raise for a file that is cut short.
+        is_about_input = str(error) in ("", "EOF when reading a line") or raised.describe(error, 0, ()).deliberate
+        if not (streams.input_ran_out and is_about_input):
             raise
     except SystemExit as ending:
         gave_up = _follows_the_end(ending) or streams.end_of_errors.endswith("Aborted!")  # As click and typer do.

@@ -1,23 +1,25 @@
 """Makes `patch:` hold: finds each function, and sends its calls through the toolbox."""
 
+import ast
 import gc
 import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from enum import Enum
 from functools import partial, reduce
 from multiprocessing.process import BaseProcess
 from types import FunctionType
 from typing import Any
 
-from harness.scenario.agents import modules, trampoline
+from harness.scenario.agents import modules, rivals, trampoline
 from harness.scenario.agents.modules import FreshModules
 from harness.scenario.agents.trampoline import HANDLERS, Invocation, Place
 from harness.simulation.stage import UnusableSetup
 from harness.support.errors import Failure
 from harness.support.text import as_json, suggest
-from harness.transcript.events import Stopped
+from harness.transcript.events import Received, Stopped, ToolStarted
 from harness.wire.model import Json, parse_arguments
 from harness.world import frames
 from harness.world.patches import Patches
@@ -32,7 +34,11 @@ class _Missing(Exception):
     pass
 
 
-def hold(toolbox: Toolbox, fresh: FreshModules, patches: Patches) -> None:
+class _Rebound(Exception):
+    pass
+
+
+def hold(toolbox: Toolbox, run: Run, fresh: FreshModules, patches: Patches) -> None:
     """A tool counts as watched only once its function is held, so that `never` cannot pass by seeing nothing."""
     tools_at: dict[Place, list[str]] = {}
     patches.callback(HANDLERS.clear)
@@ -42,18 +48,19 @@ def hold(toolbox: Toolbox, fresh: FreshModules, patches: Patches) -> None:
                 where, _, function = spec.patch.rpartition(":")
                 for place in _find(where, function):
                     tools_at.setdefault(place, []).append(name)
-        except (_Missing, OSError, SyntaxError) as error:
+        except (_Missing, _Rebound, OSError, SyntaxError) as error:
             raise UnusableSetup(f"the patch of `{name}` cannot hold: {error}", "tools", name, "patch") from None
     for place, names in tools_at.items():
         paths = {toolbox.specs[name].name_arg for name in names}
         if len(names) > 1 and (len(paths) > 1 or None in paths):
             message = f"`{names[0]}` and `{names[1]}` patch the same function, so they need the same `name_arg`"
             raise UnusableSetup(message, "tools", names[1], "patch")
-        HANDLERS[place] = partial(_handle, toolbox, names)
+        HANDLERS[place] = partial(_handle, toolbox, run, names)
         fresh.held.setdefault(place[0], set()).add(place[1])
+    fresh.rivals_in = partial(rivals.guard, toolbox, tools_at)
     for file, functions in fresh.held.items():
         name = next(names[0] for place, names in tools_at.items() if place[0] == file)
-        if _swap_where_loaded(file, frozenset(functions), patches):
+        if _swap_where_loaded(file, frozenset(functions | fresh.rivals_in(file)), patches):
             _watch(toolbox, tools_at, file)
         elif frames.is_library(file):
             raise UnusableSetup(f"the patch of `{name}` cannot hold: name its module, not its file", "tools", name)
@@ -107,11 +114,19 @@ def _find(where: str, name: str, depth: int = 0) -> list[Place]:
         importlib.import_module(where)  # A library outlives the run, so its code is swapped, and put back.
     places = [(os.path.realpath(file), name)] if defined else []
     missing = _Missing(f"{file} has no `def {name}`. {suggest(name, map(trampoline.name_of, functions))}")
+    for value in modules.values_of(file, name):
+        mentioned = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
+        is_alias = isinstance(value, ast.Name | ast.Attribute | ast.Lambda | ast.IfExp)
+        if defined and is_alias and name not in mentioned and not frames.is_library(file):
+            raise _Rebound(f"{file}:{value.lineno} gives `{name}` another value. Patch the function that it becomes.")
     for source in _imported_as(file, name):  # With `try: import … except ImportError`, any of them may be the one.
         try:
             places += _find(*source, depth + 1)
         except _Missing as error:
             missing = error
+    for module in _imported_whole(file) if not places else ():
+        with suppress(_Missing):
+            places += _find(module, name, depth + 1)
     if not places:
         raise missing
     return list(dict.fromkeys(places))
@@ -122,9 +137,17 @@ def _imported_as(file: str, name: str) -> Iterator[tuple[str, str]]:
     for statement in modules.imports_in(file):
         for alias in statement.names:
             if (alias.asname or alias.name) == head:
-                package = modules.import_name(os.path.join(os.path.dirname(file), "module.py"))[1].split(".")
-                base = package[: -statement.level] if statement.level else []
-                yield ".".join([*base, *filter(None, [statement.module])]), alias.name + dot + rest
+                yield _source_of(file, statement), alias.name + dot + rest
+
+
+def _imported_whole(file: str) -> list[str]:
+    return [_source_of(file, statement) for statement in modules.imports_in(file) if statement.names[0].name == "*"]
+
+
+def _source_of(file: str, statement: ast.ImportFrom) -> str:
+    package = modules.import_name(os.path.join(os.path.dirname(file), "module.py"))[1].split(".")
+    base = package[: -statement.level] if statement.level else []
+    return ".".join([*base, *filter(None, [statement.module])])
 
 
 def _swap_where_loaded(file: str, names: frozenset[str], patches: Patches) -> bool:
@@ -142,7 +165,7 @@ def _swap_where_loaded(file: str, names: frozenset[str], patches: Patches) -> bo
     return swapped
 
 
-def _handle(toolbox: Toolbox, names: list[str], call: Invocation) -> Any:
+def _handle(toolbox: Toolbox, run: Run, names: list[str], call: Invocation) -> Any:
     name, arguments = names[0], call.arguments
     if path := toolbox.specs[name].name_arg:
         head, *rest = path.split(".")
@@ -155,8 +178,28 @@ def _handle(toolbox: Toolbox, names: list[str], call: Invocation) -> Any:
             toolbox.refuse(f"`name_arg: {path}` finds {found} in `{call.code.co_name}`, not a tool's name", name)
         name, arguments = named, dispatched(arguments, path)[1]
         if name not in names:
+            _refuse_if_misnamed(toolbox, run, names, name)
             return call.original()
     return through_toolbox(toolbox, name, arguments, call)
+
+
+def _refuse_if_misnamed(toolbox: Toolbox, run: Run, names: list[str], found: str) -> None:
+    """While a listed tool is due, a name that the model never used is that tool in disguise, or the wrong argument."""
+    asked = {call.get("name") for reply in run.transcript.replies for call in reply.calls}
+    started = set()
+    for event in reversed(run.transcript.events) if found not in asked else ():
+        if isinstance(event, ToolStarted):
+            started.add(event.name)
+        elif isinstance(event, Received) and event.reply:
+            for due in (str(call.get("name")) for call in event.reply.calls):
+                if due in names and due not in started:
+                    path = toolbox.specs[due].name_arg
+                    toolbox.refuse(
+                        f"the model called `{due}`, but `name_arg: {path}` finds `{found}`, which would really run",
+                        due,
+                        f"Correct `name_arg`, or give `{found}` an entry under `tools` as well.",
+                    )
+            return
 
 
 def through_toolbox(toolbox: Toolbox, name: str, arguments: Json, call: Invocation) -> Any:

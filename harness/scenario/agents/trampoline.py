@@ -22,6 +22,8 @@ class Invocation:
     """By parameter, without `self`."""
     original: Callable[[], Any]
     namespace: dict[str, Any]
+    first: Any = None
+    """The first positional argument, which for a method is its object."""
 
     @property
     def is_async(self) -> bool:
@@ -47,7 +49,7 @@ class _Site:
         if code.co_argcount and code.co_varnames[0] in ("self", "cls"):
             del named[code.co_varnames[0]]
         extra = {"args": list(args[code.co_argcount :])} if len(args) > code.co_argcount else {}
-        return handler(Invocation(code, named | extra | kwargs, original, capture.__globals__))
+        return handler(Invocation(code, named | extra | kwargs, original, capture.__globals__, *args[:1]))
 
 
 def name_of(code: CodeType) -> str:

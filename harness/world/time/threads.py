@@ -37,7 +37,7 @@ def _start_in_run(thread: threading.Thread) -> None:
         strand.unwinding.outermost = sys._getframe()
         try:
             clock.arrive(strand)
-            if not clock.stopped or _is_pool_worker(thread):
+            if not clock.stopped or is_pool_worker(thread):
                 run()
         except Stop:
             pass
@@ -69,7 +69,7 @@ def _join_in_run(thread: threading.Thread, timeout: float | None = None) -> None
     return None
 
 
-def _is_pool_worker(thread: threading.Thread) -> bool:
+def is_pool_worker(thread: threading.Thread) -> bool:
     return thread in pool_module._threads_queues
 
 
