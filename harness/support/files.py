@@ -43,6 +43,9 @@ def write_text(path: Path, text: str) -> None:
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     data = text.encode("utf-8", "backslashreplace")
     try:
+        if path.exists() and not path.is_file():  # A pipe or a device is written to, never replaced.
+            path.write_bytes(data)
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_bytes(gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)

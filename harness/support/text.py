@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 # Control codes but tab and newline, lone surrogates, non-characters, and the marks that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_MOST_CHOICES_SHOWN = 40
 
 
 def printable(text: str) -> str:
@@ -44,4 +45,5 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = list(choices)
     if nearest := difflib.get_close_matches(word, known, n=1, cutoff=0.55):
         return f"Did you mean `{nearest[0]}`?"
+    known[_MOST_CHOICES_SHOWN:] = ["and more"] * (len(known) > _MOST_CHOICES_SHOWN)
     return f"Valid here: {', '.join(known)}." if known else "Nothing is valid here."

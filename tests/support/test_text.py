@@ -23,6 +23,7 @@ def test_numbers():
 def test_suggestions():
     assert text.suggest("scrpit", ["user", "script"]) == "Did you mean `script`?"
     assert text.suggest("zzz", ["user", "script"]) == "Valid here: user, script."
+    assert text.suggest("zzz", map(str, range(500))).endswith(", 39, and more.")
 
 
 def test_a_failure_says_where_whose_fault_and_what_next():
