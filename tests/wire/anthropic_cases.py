@@ -158,6 +158,8 @@ BROKEN = [
     Case("strict-tool-limits", ask(tools=[tool("a", True, properties=parameters(25))]), "Schemas contains too many opt"),
     Case("strict-tool-limits", ask(tools=[tool("a", True, properties=parameters(17, anyOf=[{}]))]), "Schemas contains too many par"),
     Case("forced-tool-use", ask(model=OPUS, tools=[tool()], tool_choice={"type": "any"}), 'tool_choice: type "tool"'),
+    Case("tool-choice", ask(tools=[tool()], tool_choice={"type": "tool", "name": "x"}), "Tool 'x' not found"),
+    Case("blank-stop-sequence", ask(stop_sequences=["END", "\n"]), "stop_sequences: each stop sequence"),
     Case("block-role", ask(user(call())), "messages.0: `tool_use` blocks can only be in `assistant`"),
     Case("orphan-tool-result", ask(HI, user(result())), f"messages.0.content.1: {ORPHAN} a."),
     Case("orphan-tool-result", ask(HI, said(call()), user(text(), result("b"))), f"messages.2.content.1: {ORPHAN} b."),
@@ -237,6 +239,8 @@ BROKEN = [
 ]
 
 ACCEPTED = {
+    "a named tool": (ask(tools=[tool()], tool_choice={"type": "tool", "name": "look"}), {}),
+    "a stop sequence with a newline": (ask(stop_sequences=["\nEND"]), {}),
     "the largest body": (ask(), {"size_bytes": 32 * 2**20}),
     "a whole emoji": (ask(user(text("\U0001f600"))), {}),
     "counting needs no max_tokens or room": (NO_MAX_TOKENS, {"counting_tokens": True, "context_window": 1, "estimated_tokens": 10**7}),

@@ -63,6 +63,7 @@ BROKEN = [
     Case("empty-content", ask(HI, {"role": "assistant", "content": None}, HI), "Invalid value for 'content'", param="messages.[1].content"),
     Case("empty-content", ask(HI, said(call()), result(content=None)), "Invalid value for 'content'", param="messages.[2].content"),
     Case("empty-tool-calls", ask(HI, said(), HI), "Invalid 'messages[1].tool_calls': empty array.", param="messages[1].tool_calls"),
+    Case("tool-choice", ask(tool_choice="required"), "Invalid value for 'tool_choice'", param="tool_choice"),
     Case("too-many-tools", ask(tools=[*map(tool, names(129))]), "Invalid 'tools': array too long.", param="tools"),
     Case("too-many-tools", loop(*names(129)), "Invalid 'messages[1].tool_calls': array too long.", param="messages[1].tool_calls"),
     Case("tool-name", ask(tools=[tool("a/b")]), "Invalid 'tools[0].function.name': string does not", param="tools[0].function.name"),
@@ -79,6 +80,7 @@ BROKEN = [
 ]
 
 ACCEPTED = {
+    "a forced call": (ask(tools=[tool()], tool_choice="required"), {}),
     "system messages anywhere": (ask(HI | {"role": "developer"}, HI, HI | {"role": "system"}, temperature=2, top_p=0), {}),
     "results in any order": (ask(HI, said(call("a"), call("b")), result("b"), result("a", ""), HI), {}),
     "a reply sent back whole": (ask(HI, {"role": "assistant", "content": "", "tool_calls": None, "refusal": None}, HI), {}),

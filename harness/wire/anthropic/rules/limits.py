@@ -83,6 +83,17 @@ def _(request: Request) -> Broken:
 
 
 @RULES.rule(
+    "blank-stop-sequence",
+    "error",
+    "A stop sequence is empty or only whitespace.",
+    "The API's message is quoted in public source files: “each stop sequence must contain non-whitespace”",
+)
+def _(request: Request) -> Broken:
+    if any(isinstance(stop, str) and not stop.strip() for stop in request.params.get("stop_sequences", ())):
+        yield "stop_sequences: each stop sequence must contain non-whitespace"
+
+
+@RULES.rule(
     "effort-level", "error", "The effort is `xhigh` on a model that lacks it.", "Recorded 400 in pydantic/pydantic-ai"
 )
 def _(request: Request) -> Broken:

@@ -104,5 +104,24 @@ def _(request: Request) -> Broken:
         yield 'tool_choice: type "tool" and "any" are not supported for this model.'
 
 
+@RULES.rule(
+    "tool-choice",
+    "error",
+    "`tool_choice` names a tool that is not among the request's.",
+    "The API's message is quoted in public source files: “not found in provided tools”",
+)
+def _(request: Request) -> Broken:
+    choice, names = request.params.get("tool_choice", {}), [tool.get("name") for _, tool in request.tools]
+    # A toolset has no name, and its tools are not listed.
+    if (
+        choice.get("type") == "tool"
+        and isinstance(choice.get("name"), str)
+        and names
+        and all(names)
+        and choice["name"] not in names
+    ):
+        yield f"Tool '{choice['name']}' not found in provided tools"
+
+
 def forces_a_call(request: Request) -> bool:
     return request.params.get("tool_choice", {}).get("type") in ("any", "tool")

@@ -104,6 +104,19 @@ def _(request: Request) -> Broken:
 
 
 @RULES.rule(
+    "tool-choice",
+    "error",
+    "`tool_choice` forces a call in a request that has no tools.",
+    "The API's message is quoted in public source files: “is only allowed when 'tools' are specified”",
+)
+def _(request: Request) -> Broken:
+    # Compatible servers take `auto` and `none` without tools.
+    if request.body.get("tool_choice") not in (None, "auto", "none") and not request.body.get("tools"):
+        message = "Invalid value for 'tool_choice': 'tool_choice' is only allowed when 'tools' are specified."
+        yield ApiError(400, message, None, "tool_choice")
+
+
+@RULES.rule(
     "tool-use-id", "error", "A call's id is over 64 characters.", "https://github.com/openclaw/openclaw/pull/875"
 )
 def _(request: Request) -> Broken:
