@@ -62,7 +62,7 @@ def fits(pattern: Call, name: str, arguments: Any) -> bool:
 
 def _is_subset(expected: Any, actual: Any) -> bool:
     if isinstance(expected, dict):
-        if _is_number(actual) and _is_range(expected):
+        if _is_number(actual) and is_range(expected):
             return bool(expected.get("min", actual) <= actual <= expected.get("max", actual))
         return isinstance(actual, Mapping) and all(
             key in actual and _is_subset(value, actual[key]) for key, value in expected.items()
@@ -77,7 +77,9 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _is_range(expected: dict[str, Any]) -> bool:
+def is_range(expected: Any) -> bool:
+    if not isinstance(expected, dict):
+        return False
     return bool(expected) and expected.keys() <= {"min", "max"} and all(map(_is_number, expected.values()))
 
 

@@ -1,16 +1,26 @@
 """The expectations about tools: which were called, and which ran."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from harness.checks import calls as patterns
 from harness.checks.calls import Call, CallRules, Step, describe_call, describe_calls, describe_step, describe_steps
 from harness.checks.failures import differs, failed
 from harness.checks.values import Amount, describe_number, number_fits
 from harness.support.errors import Failure, KeyPath
-from harness.support.text import count, seconds, suggest
+from harness.support.text import count, quoted, seconds, suggest
 from harness.transcript import ToolCall, Transcript
 from harness.transcript.events import Received, Sent, ToolStarted
 from harness.wire.model import Block, ToolDefinition, mapping
+
+_JSON_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list, tuple),
+    "object": (dict,),
+    "null": (type(None),),
+}
 
 
 def tool_calls(expected: list[Step] | CallRules, transcript: Transcript) -> Iterator[Failure]:
@@ -104,6 +114,8 @@ def _never(pattern: Call, key: KeyPath, transcript: Transcript) -> Iterator[Fail
         yield differs(key, f"the tool {name} ran, and must not", f"never {describe_step(pattern)}", actual)
     elif blind := _cannot_see(name, key, transcript):
         yield blind
+    elif any(patterns.fits(pattern, str(call.get("name")), call.get("input")) for call in _asked(transcript)):
+        return  # The model asked for just this, so the agent could have run it.
     elif wanted := patterns.arguments_of(pattern):
         schemas = [mapping(tool.schema) for tool in _offered(transcript) if tool.name == name]
         known = {argument for schema in schemas for argument in mapping(schema.get("properties"))}
@@ -112,6 +124,34 @@ def _never(pattern: Call, key: KeyPath, transcript: Transcript) -> Iterator[Fail
             if (known or runs) and argument not in known:
                 message = f"the tool {name} has no argument `{argument}`, so this cannot fail."
                 yield failed(key, f"{message} {suggest(argument, sorted(known))}", "scenario", "correct the name.")
+            elif schemas:
+                fields = [mapping(schema.get("properties")).get(argument) for schema in schemas]
+                if all(causes := [_ruled_out(argument, wanted[argument], field) for field in fields]):
+                    message = f"in the tool {name}, {causes[0]}, so this cannot fail."
+                    yield failed(key, message, "scenario", "correct the argument. Quotes make a number text.")
+
+
+def _ruled_out(path: str, value: Any, schema: Any) -> str | None:
+    """Why no call that keeps to the schema has this value."""
+    schema = mapping(schema)
+    kinds = {"number"} if patterns.is_range(value) else set()
+    kinds |= {kind for kind, types in _JSON_TYPES.items() if type(value) in types}
+    allowed = schema.get("type")
+    allowed = [allowed] if isinstance(allowed, str) else allowed
+    if isinstance(allowed, list) and not any(
+        kind in kinds for kind in ("number" if one == "integer" else str(one) for one in allowed)
+    ):
+        return f"`{path}` has the type {' or '.join(map(str, allowed))}, and {quoted(value)} does not"
+    if isinstance(value, dict):
+        fields = mapping(schema.get("properties"))
+        for name, inner in () if patterns.is_range(value) else value.items():
+            if fields and name not in fields and not schema.get("additionalProperties"):
+                return f"`{path}` has no field `{name}`"
+            if cause := _ruled_out(f"{path}.{name}", inner, fields.get(name)):
+                return cause
+    elif isinstance(schema.get("enum"), list) and value not in schema["enum"]:
+        return f"`{path}` is one of {quoted(schema['enum'])}, and {quoted(value)} is not"
+    return None
 
 
 def _cannot_see(name: str, key: KeyPath, transcript: Transcript, *, must_have_run: bool = False) -> Failure | None:

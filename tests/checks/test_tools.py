@@ -153,3 +153,33 @@ def test_never_with_a_misspelt_argument_fails():
 def test_each_wrong_count_is_reported_at_its_tool():
     found = failures(trip(), tool_runs={"weather": {"max": 1}, "book": 1, "refund": 1})
     assert [failure.key[2:] for failure in found] == [("weather",), ("refund",)]
+
+
+def paying(**arguments):
+    fields = {
+        "account": {"type": "string"},
+        "cents": {"type": ["integer", "null"]},
+        "speed": {"enum": ["fast", "slow"]},
+        "to": {"type": "object", "properties": {"zip": {"type": "string"}}},
+        "note": {},
+    }
+    pay = {"name": "pay", "input_schema": {"type": "object", "properties": fields}}
+    return Run(watched=["pay"], tools=[pay]).send().reply(use("1", "pay") | {"input": arguments})
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"account": 123}, {"cents": "5"}, {"cents": True}, {"speed": "fsat"}, {"to": {"zap": "1"}}, {"to": {"zip": 1}}],
+)
+def test_never_with_a_value_that_the_schema_rules_out_fails_unless_the_model_asked_for_it(arguments):
+    never = {"never": [{"pay": arguments}]}
+    assert "cannot fail" in only_failure(paying(account="123"), tool_calls=never).message
+    assert failures(paying(**arguments), tool_calls=never) == []
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"account": "9"}, {"cents": 5.0}, {"cents": {"min": 9}}, {"speed": "fast"}, {"to": {"zip": "1"}}, {"note": [1]}],
+)
+def test_never_with_a_possible_value_holds(arguments):
+    assert failures(paying(account="123"), tool_calls={"never": [{"pay": arguments}]}) == []
