@@ -1,5 +1,6 @@
 """What a script can say."""
 
+import json
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
@@ -127,6 +128,11 @@ class Step(Model):
     def _says_something(self) -> Self:
         if not self.model_fields_set & {"think", "say", "call", "content", "stop_reason"}:
             raise mistake("a step needs `say`, `call`, `think`, `content` or `stop_reason`")
+        for key, value in (("call", self.call), ("content", self.content)):
+            try:
+                json.dumps(value)
+            except (TypeError, ValueError) as error:
+                raise mistake(f"a model can send only JSON: {error}", key) from None
         return self
 
 

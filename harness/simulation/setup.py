@@ -78,3 +78,18 @@ class Setup(Model):
                 )
                 raise mistake(message, "faults", index, fault.name, "tool")
         return self
+
+    @model_validator(mode="after")
+    def _cases_can_match(self) -> Self:
+        """A misspelt case would quietly give way to `returns`."""
+        for name, tool in self.tools.items():
+            if not (tool.parameters and tool.cases):
+                continue
+            calls = (call for step in self.script or () for call in getattr(step, "call", None) or ())
+            known = set(tool.parameters).union(*(call.get(name, ()) for call in calls))
+            for index, case in enumerate(tool.cases):
+                for argument in sorted(case.arguments.keys() - known):
+                    if tool.parameters.keys() - case.arguments.keys():  # Else it is a whole call, with one to spare.
+                        message = f"`{name}` has no parameter `{argument}`. {suggest(argument, tool.parameters)}"
+                        raise mistake(message, "tools", name, "cases", index, "arguments", argument)
+        return self

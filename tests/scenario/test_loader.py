@@ -42,6 +42,10 @@ def refusal(text):
     [
         ("expcet: {}", "a.yaml:3: unknown key `expcet`. Did you mean `expect`?"),
         ("agent:\n  retry:\n    jiter: 0", "a.yaml:5: unknown key `jiter`. Did you mean `jitter`?"),
+        (
+            "tools: {w: {parameters: {city: string}, cases: [{arguments: {cty: a}}]}}",
+            "no parameter `cty`. Did you mean",
+        ),
         ("agent:\n\tstream: true", "Indent with spaces"),
         ("agent: {stream: yes}", "a.yaml:3: agent.stream: should be a boolean"),
         ("expect:\n  answer:", "a.yaml:4: `answer` has no value"),
