@@ -1,6 +1,7 @@
 """Collects scenario files as tests. A suite that has none pays for nothing more than this file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import pytest
 
 if TYPE_CHECKING:
     from harness.simulation import Simulation
+    from harness.support.project import Project
 
 _FOLDERS = pytest.StashKey[list[Path]]()
 
@@ -28,6 +30,25 @@ def pytest_configure(config: pytest.Config) -> None:
         config.option.ignore_file_extensions = [*(config.option.ignore_file_extensions or ()), "transcript"]
 
 
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.args_source != pytest.Config.ArgsSource.ARGS:
+        home = _project(session.config)
+        for path, folder in zip(home.paths, home.folders, strict=True):
+            if home.paths != ("scenarios",) and not folder.exists():
+                raise pytest.UsageError(f"[tool.harness] paths lists `{path}`, which does not exist")
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """pytest takes these folders for a package's build output, but among scenarios they are topics."""
+    if collection_path.name not in ("build", "dist"):
+        return None
+    ignored = [*(config.getoption("ignore") or ()), *(config.getoption("ignore_glob") or ())]
+    if any(fnmatch(str(collection_path), str(config.invocation_params.dir / pattern)) for pattern in ignored):
+        return None
+    folders = (folder for folder in _folders(config) if not config.rootpath.is_relative_to(folder))
+    return False if any(map(collection_path.is_relative_to, folders)) else None
+
+
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.suffix.lower() not in (".yaml", ".yml"):
         return None
@@ -40,15 +61,19 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return ScenarioCollector.from_parent(parent, path=file_path) if is_named or is_scenario(file_path) else None
 
 
-def _folders(config: pytest.Config) -> list[Path]:
+def _project(config: pytest.Config) -> "Project":
     from harness.support import project
     from harness.support.errors import InvalidInput
 
+    try:
+        return project.find(config.rootpath)
+    except InvalidInput as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def _folders(config: pytest.Config) -> list[Path]:
     if _FOLDERS not in config.stash:
-        try:
-            home = project.find(config.rootpath)
-        except InvalidInput as error:
-            raise pytest.UsageError(str(error)) from None
+        home = _project(config)
         # With no project file, pytest's root is the folder that it was asked to run.
         others = (config.rootpath, config.invocation_params.dir)
         config.stash[_FOLDERS] = home.folders + [folder / path for folder in others for path in home.paths]
@@ -62,19 +87,28 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 
         for name in unused_snapshots({path.parent for path in ran}):
             terminalreporter.line(f"harness: no scenario uses {name}", yellow=True)
+    if config.args_source == pytest.Config.ArgsSource.TESTPATHS:
+        searched = [config.rootpath / path for path in config.args]
+        for folder in filter(Path.exists, _project(config).folders):
+            if not any(folder.is_relative_to(path) or path.is_relative_to(folder) for path in searched):
+                terminalreporter.line(f"harness: {folder} was not run, since `testpaths` leaves it out", yellow=True)
 
 
 @pytest.fixture
-def simulate(request: pytest.FixtureRequest) -> Callable[..., "Simulation"]:
+def simulate(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Simulation"]]:
     """`harness.simulate`, with the mode taken from `--harness-mode`."""
-    return partial(_simulate, request.config.getoption("harness_mode"))
+    made: list[Simulation] = []
+    yield partial(_simulate, request.config.getoption("harness_mode"), made)
+    if any(simulation._entered is None for simulation in made):
+        pytest.fail("a simulation was never entered, so it checked nothing: use `with simulate(...)`", pytrace=False)
 
 
-def _simulate(mode: str | None, /, **arguments: Any) -> "Simulation":
+def _simulate(mode: str | None, made: list["Simulation"], /, **arguments: Any) -> "Simulation":
     from harness.simulation import simulate
     from harness.simulation.stage import skip_reason
 
     if "mode" not in arguments and (reason := skip_reason(mode, arguments.get("script"), arguments.get("cassette"))):
         pytest.skip(reason)
     arguments.setdefault("mode", mode)
-    return simulate(**arguments)
+    made.append(simulate(**arguments))
+    return made[-1]

@@ -165,3 +165,38 @@ def test_a_suite_without_scenarios_imports_no_sdk(project):
             assert not {"anthropic", "openai", "httpx2", "pydantic", "harness.simulation"} & sys.modules.keys()
         """)
     project.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def configure(project, text):
+    settings = project.path / "pyproject.toml"
+    settings.write_text(f"{settings.read_text()}\n{text}")
+
+
+def test_a_topic_named_like_build_output_is_collected(project):
+    for folder in ("scenarios/build", "scenarios/deep/dist", "build/scenarios"):
+        project.add(f"{folder}/a.yaml", HELLO)
+    project.runpytest().assert_outcomes(passed=2)
+    project.runpytest("--ignore", "scenarios/build").assert_outcomes(passed=1)
+    project.runpytest("--ignore-glob", "*/dist").assert_outcomes(passed=1)
+
+
+def test_a_listed_folder_that_does_not_exist_is_an_error(project):
+    configure(project, '[tool.harness]\npaths = ["checks", "chekcs"]')
+    project.add("checks/a.yaml", HELLO)
+    result = project.runpytest()
+    assert (result.ret, "`chekcs`, which does not exist" in result.stderr.str()) == (4, True)
+    project.runpytest("checks").assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(("paths", "is_named"), [(["tests"], True), (["tests", "scenarios"], False)])
+def test_scenarios_that_testpaths_leaves_out_are_named(project, paths, is_named):
+    configure(project, f"testpaths = {paths}")
+    project.add("tests/test_other.py", "def test_other(): pass")
+    project.add("scenarios/a.yaml", HELLO)
+    assert ("scenarios was not run" in project.runpytest().stdout.str()) == is_named
+
+
+def test_a_simulation_that_is_never_entered_is_an_error(project):
+    project.add("test_agent.py", "def test_forgetful(simulate):\n    simulate(script=[{'say': 'Hello.'}])")
+    result = project.runpytest()
+    assert (result.ret, "never entered" in result.stdout.str()) == (1, True)
