@@ -24,6 +24,7 @@ _STALE_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
 _SERVER_TIME_HEADERS = ("x-envoy-upstream-service-time", "openai-processing-ms")
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _INTERACTIONS = re.compile(rb'^(\xef\xbb\xbf)?interactions:|^(\xef\xbb\xbf)?\{[^{}]*"interactions"', re.MULTILINE)
+_SCENARIO_KEY = re.compile(rb"^(\xef\xbb\xbf)?(user|agent|script|expect):", re.MULTILINE)
 
 
 class _Malformed(Exception):
@@ -34,11 +35,11 @@ def looks_like_cassette(path: Path) -> bool:
     """Whether a file is a recording, judged without parsing it."""
     try:
         with path.open("rb") as file:
-            return path.name.endswith((".yaml.gz", ".yml.gz", ".json.gz")) or bool(
-                _INTERACTIONS.search(file.read(8192))
-            )
+            start = file.read(8192)
     except OSError:
         return False
+    is_packed = path.name.endswith((".yaml.gz", ".yml.gz", ".json.gz"))
+    return is_packed or bool(_INTERACTIONS.search(start) and not _SCENARIO_KEY.search(start))
 
 
 def read(path: Path) -> Cassette:

@@ -1,6 +1,8 @@
 """What every command shares: exit statuses, and text that stays text in a terminal."""
 
 import json
+import os
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +19,8 @@ from harness.support.text import printable
 HELD, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 _DIFF_COLOURS = {"+": "green", "-": "red"}
+_INPUT_SUFFIXES = (".yaml", ".yml", ".py", ".gz", ".jsonl", ".ndjson", ".transcript", ".toml")
+_INPUT_KEYS = re.compile(rb'"(messages|interactions)"\s*:')
 
 
 def say(text: str = "", *, colour: str | None = None, indent: int = 0) -> None:
@@ -59,6 +63,20 @@ def progress(total: int) -> Iterator[Callable[[int, str], None]]:
         yield show
     finally:
         show(total, "")
+
+
+def check_report(path: Path | None) -> Path | None:
+    """`--json` is easily taken for a switch, which makes the first scenario after it the file to write."""
+    if path and (path.is_dir() or (path.is_file() and _is_input(path))):
+        advice = "After `--json` or `--html`, name the file to write."
+        raise InvalidInput(f"{files.shown(path)}: cannot be written, as it is an input. {advice}")
+    return path
+
+
+def _is_input(path: Path) -> bool:
+    return path.suffix.lower() in _INPUT_SUFFIXES or (
+        os.access(path, os.R_OK) and bool(_INPUT_KEYS.search(path.read_bytes()))
+    )
 
 
 def refuse_to_overwrite(report: Path | None, inputs: Iterable[Path]) -> None:

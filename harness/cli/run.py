@@ -25,8 +25,14 @@ Paths = Annotated[
     list[Path] | None,
     typer.Argument(help="Scenario files, or folders of them. By default, [tool.harness] paths.", show_default=False),
 ]
-JsonFile = Annotated[Path | None, typer.Option("--json", help="Also write the results to this file as JSON.")]
-HtmlFile = Annotated[Path | None, typer.Option("--html", help="Also write one self-contained page to this file.")]
+JsonFile = Annotated[
+    Path | None,
+    typer.Option("--json", callback=output.check_report, help="Also write the results to this file as JSON."),
+]
+HtmlFile = Annotated[
+    Path | None,
+    typer.Option("--html", callback=output.check_report, help="Also write one self-contained page to this file."),
+]
 _Update = Annotated[bool, typer.Option("--update", help="Write the snapshots that are new or have changed.")]
 
 _LABELS = {
@@ -87,7 +93,7 @@ def _run(suite: "Suite", json_file: Path | None, html_file: Path | None) -> int:
     totals: Counter[str] = Counter(entry.status for entry in entries)
     for orphan in suite.orphaned_snapshots():
         output.say(f"note: no scenario uses {orphan}", colour="yellow")
-    summary = ", ".join(f"{totals[status]} {status}" for status in _LABELS if totals[status])
+    summary = ", ".join(f"{totals[status]} {status}" for status in _LABELS if totals[status]) or "none run"
     output.say(f"\n{count(len(entries), 'scenario')}: {summary}{'. Interrupted before the rest.' * is_interrupted}")
     if json_file:
         output.write_json(json_file, {"scenarios": [entry.as_json() for entry in entries if entry.status != "skipped"]})

@@ -32,7 +32,7 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Scenario:
 def build(own: Document, path: Path, *, is_file: bool = True) -> Scenario:
     if own.data.get("shared") is True:
         return Scenario(path, [])
-    if "interactions" in own.data:
+    if "interactions" in own.data and not own.data.keys() & ScenarioFile.model_fields:
         raise InvalidInput(
             f"{own.name}:1: is a cassette. Name it under `cassette` in a scenario, or use `harness import`."
         )

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from harness import explore, snapshots
 from harness.scenario.loader import discover, load
-from harness.scenario.runner import Scenario, Variant
+from harness.scenario.runner import Result, Scenario, Variant
 from harness.simulation.stage import skip_reason
 from harness.support.errors import InvalidInput
 from harness.support.files import shown
@@ -50,6 +50,7 @@ class Suite:
         self._mode, self._update = mode, update
         self._named = {Path(os.path.abspath(path)) for path in paths}
         self._snapshots_of: dict[Path, set[Path]] = {}
+        self._recorded_by: dict[str, Path] = {}
 
     def load(self, path: Path) -> Scenario:
         scenario = load(path)
@@ -75,7 +76,7 @@ class Suite:
         self.has_run_any |= not unsuited
         if reason := unsuited or self.pass_over(variant):
             return Entry(variant.path, variant.name, "skipped", notes=[reason], description=spec.description)
-        result = explore.run_variant(variant, self._mode, update=self._update)
+        result = self._result(variant)
         status: Literal["passed", "failed"] = "passed" if result.passed else "failed"
         return Entry(
             variant.path,
@@ -88,6 +89,20 @@ class Suite:
             result.snapshot,
         )
 
+    def _result(self, variant: Variant) -> Result:
+        if self._mode != "record" or not variant.spec.cassette:
+            return explore.run_variant(variant, self._mode, update=self._update)
+        cassette = os.path.realpath(variant.spec.cassette)
+        if first := self._recorded_by.get(cassette):  # Recording it again would lose what was just paid for.
+            result = explore.run_variant(variant, "replay", update=self._update)
+            note = f"replayed, since {shown(first)} has just recorded the same cassette"
+            return replace(result, notes=[*result.notes, note])
+        before = _version(cassette)
+        result = explore.run_variant(variant, "record", update=self._update)
+        if _version(cassette) != before:
+            self._recorded_by[cassette] = variant.path
+        return result
+
     def orphaned_snapshots(self) -> list[str]:
         """Only where every scenario of a folder was loaded. They are reported, and never deleted."""
         used = {snapshot for snapshots_ in self._snapshots_of.values() for snapshot in snapshots_}
@@ -97,3 +112,7 @@ class Suite:
             if stored and all(path in self._snapshots_of for path in discover([folder]) if path.parent == folder):
                 orphans += map(shown, stored)
         return orphans
+
+
+def _version(path: str) -> tuple[int, int] | None:
+    return (os.stat(path).st_ino, os.stat(path).st_mtime_ns) if os.path.exists(path) else None

@@ -162,3 +162,49 @@ def test_an_agent_that_crashes_does_not_make_its_cassette_look_fresh(harness, se
     result = harness("record --stale")
     assert result.status == 1
     assert "ZeroDivisionError" in result.text
+
+
+@pytest.mark.parametrize("command", ["run --json", "run --html", "record --json", "explore --html", "lint --json"])
+def test_a_report_option_taken_for_a_switch_loses_no_file(harness, command):
+    Path("a.yaml").write_text(HELLO)
+    Path("b.yaml").write_text(HELLO)
+    result = harness(f"{command} a.yaml b.yaml")
+    assert (result.status, Path("a.yaml").read_text()) == (2, HELLO)
+    assert "name the file to write" in result.text
+
+
+@pytest.mark.parametrize("text", ['{"messages": []}', '{"interactions": []}'])
+def test_a_report_never_replaces_a_request_or_a_cassette_in_json(harness, text):
+    first = write(Path("a.json"), text)
+    result = harness("lint --json a.json b.json")
+    assert (result.status, "name the file to write" in result.text, first.read_text()) == (2, True, text)
+
+
+def test_a_report_replaces_an_earlier_one(harness):
+    add("a", HELLO + """expect: {answer: '"messages": []'}""")
+    assert [harness("run --json out.json --html out.html").status for _ in range(2)] == [1, 1]
+
+
+def test_a_cassette_that_files_share_is_recorded_once_and_replayed_for_the_rest(harness, server):
+    for name, user in {"a": "Hi", "b": "Hi", "c": "Something else"}.items():
+        add(name, f"user: {user}\ncassette: ../tape.yaml")
+    result = harness("record")
+    assert result.text.endswith("2 passed, 1 failed\n")
+    assert "scenarios/a.yaml has just recorded" in result.text
+    assert len(server.requests) == 1
+    assert harness("run scenarios/a.yaml").status == 0
+
+
+def test_a_shared_cassette_is_still_recorded_if_the_first_file_could_not(harness, server):
+    add("a", "user: Hi\ncassette: ../tape.yaml")
+    add("b", "user: Hi\ncassette: ../tape.yaml")
+    server.answers.insert(0, fails(401))
+    assert harness("record").text.endswith("1 passed, 1 failed\n")
+    assert harness("run").status == 0
+
+
+def test_a_scenario_with_a_stray_interactions_key_is_not_passed_over(harness):
+    add("a", HELLO)
+    add("b", HELLO + "interactions: []")
+    result = harness("run")
+    assert (result.status, "b.yaml:3: unknown key `interactions`" in result.text) == (2, True)
