@@ -134,7 +134,7 @@ def _logged(record: Any, number: int, place: str, provider: str | None) -> Itera
         url = body.get("url") or body.get("uri") or url
         if isinstance(url, str) and not route("POST", url):
             return
-        if not (inner := next((body[key] for key in _WRAPPERS if isinstance(body.get(key), dict)), None)):
+        if not (inner := next(filter(None, (_unwrapped(body.get(key)) for key in _WRAPPERS)), None)):
             break
         body = inner
     if "messages" not in body and "model" not in body:
@@ -144,3 +144,11 @@ def _logged(record: Any, number: int, place: str, provider: str | None) -> Itera
     api = APIS[provider] if provider else max(APIS.values(), key=lambda api: api.resemblance(body))
     endpoint = route("POST", url) if isinstance(url, str) else None
     yield _Request(number, endpoint or Endpoint(api, api.path), body, len(sse.encode(body)))
+
+
+def _unwrapped(value: Any) -> Json:
+    """An HTTP log keeps the body as the text that was sent."""
+    try:
+        return mapping(json.loads(value) if isinstance(value, str) else value)
+    except ValueError:
+        return {}

@@ -166,3 +166,7 @@ def test_no_sdk_or_schema_library_is_imported(save):
     )
     path = save("a.json", claude.ask(tools=[claude.tool(properties={"a": {"type": "string"}}, required=["a"])]))
     assert subprocess.check_output([sys.executable, "-c", program, path], text=True) == "1 set()\n"
+
+
+def test_a_logged_body_may_be_the_text_that_was_sent(save):
+    assert errors(lint(save("a.json", {"request": {"body": json.dumps(ORPHAN)}}))) == [(1, ["orphan-tool-result"])]
