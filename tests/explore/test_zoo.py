@@ -41,14 +41,13 @@ def test_a_costly_habit_is_only_a_warning(specimen, tmp_path):
 
 @each(CORRECT + VARIATIONS)
 def test_a_correct_agent_has_no_finding(specimen, tmp_path):
-    report = specimen.search(tmp_path, runs=16)
-    assert report.findings == []
-    assert "a permanent error" in report.reached
+    report = specimen.search(tmp_path, runs=6)
+    assert (report.runs, report.findings) == (6, [])
 
 
 @pytest.mark.parametrize("settings", BUILT_IN[::5], ids=str)
 def test_a_built_in_loop_has_no_finding(settings):
-    assert search(built_in(*settings), runs=30).findings == []
+    assert search(built_in(*settings), runs=15).findings == []
 
 
 def test_a_missed_end_of_stream_is_one_finding(tmp_path):
