@@ -50,6 +50,13 @@ class Replay:
                 f"{_named(request)} is in {self._name}, but its {count(used, 'recorded answer')} "
                 f"{'is' if used == 1 else 'are'} used up: the agent sent it more often than when it was recorded"
             )
+            last = answers[-1]
+            if (
+                last.status == 200
+                and not last.endpoint.counts_tokens
+                and not ((reply := last.reply()) and reply.stop_reason)
+            ):
+                message += f"\nExchange {last.number} holds no whole reply. Was the file cut short, or edited?"
             raise Refused(Failure(message, "either", _RECORD_AGAIN, ("cassette",)))
         self._seen.add(answers[used].number)
         response = recorded_response(answers[used], timed=self._timed)

@@ -135,3 +135,12 @@ def test_every_model_exchange_in_the_recordings_replays():
         replayed += len(exchanges)
     print(f"{replayed} exchanges")
     assert replayed > 400
+
+
+def test_a_retry_after_a_damaged_reply_points_at_the_cassette(two_answers):
+    with pytest.raises(harness.RunFailed) as whole:
+        replay(two_answers, "Hi", "Hi", "Hi")
+    assert "no whole reply" not in str(whole.value)
+    two_answers.write_text(two_answers.read_text().replace("stop_reason", "lost"))
+    with pytest.raises(harness.RunFailed, match="Exchange 2 holds no whole reply"):
+        replay(two_answers, "Hi", "Hi", "Hi")
