@@ -64,9 +64,9 @@ class Setup(Model):
     """How the scripted provider behaves."""
     limits: Limits = Field(default_factory=Limits)
     """Past one of these the run fails."""
-    placeholders: dict[str, Pattern] = Field(default_factory=dict)
+    placeholders: dict[str, Annotated[Pattern, Field(min_length=1)]] = Field(default_factory=dict)
     """`NAME: regex` for what varies between runs. Matching a recording ignores it, and a snapshot has `<NAME>`."""
-    redact: dict[str, Pattern] = Field(default_factory=dict)
+    redact: dict[str, Annotated[Pattern, Field(min_length=1)]] = Field(default_factory=dict)
     """Like `placeholders`, and also replaced in the cassette before it is written."""
 
     @model_validator(mode="after")

@@ -73,6 +73,14 @@ def is_pool_worker(thread: threading.Thread) -> bool:
     return thread in pool_module._threads_queues
 
 
+def retire_idle_worker(thread: threading.Thread) -> bool:
+    """A worker would log `Stop` as a crash. It leaves quietly if its queue gives None once its pool is shut down."""
+    is_idle = sys._getframe(2).f_code is pool_module._worker.__code__
+    for twin in _twins.values() if is_idle else ():
+        twin._shutdown |= thread in twin._threads
+    return is_idle
+
+
 def _submit_to_twin(pool: ThreadPoolExecutor, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """A pool may be older than the run or outlive it, so the work goes to a twin that does neither."""
     if (strand := current()) is None:

@@ -10,7 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from harness.world.patches import Patches
+from harness.world.time import threads
 from harness.world.time.clock import NANOSECONDS, Strand, current
+from harness.world.time.unwinding import Stop
 
 _RLock: Any = _thread.RLock
 _get = queue.SimpleQueue.get
@@ -61,7 +63,12 @@ def _simple_get(items: queue.SimpleQueue[Any], block: bool = True, timeout: floa
     strand = current()
     if strand is None or not block or not items.empty() or (timeout or 0) < 0:
         return _get(items, block, timeout)
-    strand.clock.wait(strand, lambda: not items.empty(), timeout, "thread")
+    try:
+        strand.clock.wait(strand, lambda: not items.empty(), timeout, "thread")
+    except Stop:
+        if not threads.retire_idle_worker(strand.thread):
+            raise
+        return None
     return _get(items, False)
 
 

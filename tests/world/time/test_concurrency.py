@@ -239,3 +239,13 @@ def test_a_library_that_draws_at_import_does_not_shift_the_first_run(tmp_path, m
     monkeypatch.syspath_prepend(folder)
     assert draw(before=lambda: __import__("drawing_library")) == draw()
     del sys.modules["drawing_library"]
+
+
+def test_an_idle_pool_worker_leaves_a_stopped_run_quietly(caplog):
+    async def hang():
+        await asyncio.to_thread(int)
+        await asyncio.sleep(1e9)
+
+    with pytest.raises(harness.RunFailed, match="would wait past the limit"), quiet():
+        asyncio.run(hang())
+    assert caplog.text == ""
