@@ -89,7 +89,6 @@ class Variant:
     def judge(self, stage: Stage, if_failed: list[str], *, update: bool = False) -> Result:
         notes, failures = stage.save_recording()
         failures += stage.verdict()
-        notes += self._masked([f"warning: {doubt}" for doubt in dict.fromkeys(stage.doubts)], stage.secrets)
         comparison = None
         if self.spec.expect.snapshot and not stage.was_stopped:
             known = secrets.in_environment() | stage.secrets
@@ -102,9 +101,8 @@ class Variant:
                 command = self._update_command(stage)
                 failures.append(comparison.failure(f"mend the rest, then {command}" if failures else command))
         described = self.describe(failures, stage.secrets)
-        return Result(
-            described, stage.transcript, notes + self._masked(if_failed * bool(failures), stage.secrets), comparison
-        )
+        remarks = if_failed * bool(failures) + [f"warning: {doubt}" for doubt in dict.fromkeys(stage.doubts)]
+        return Result(described, stage.transcript, notes + self._masked(remarks, stage.secrets), comparison)
 
     def _update_command(self, stage: Stage) -> str:
         """One that costs no second live run, if the scenario can run offline."""

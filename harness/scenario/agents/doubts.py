@@ -1,12 +1,15 @@
 """What suggests that a run tested less than it seems to. An honest agent can cause each, so none is a failure."""
 
+import sys
 import threading
 from collections.abc import Iterator
 
+from harness.scenario.agents.modules import file_of
 from harness.scenario.schema import ScenarioFile
 from harness.simulation.in_process import World
 from harness.transcript import Transcript
 from harness.transcript.events import Stopped, UserTurn
+from harness.world import frames
 from harness.world.time import threads
 
 
@@ -24,8 +27,13 @@ def watch_threads(world: World) -> None:
 def note_threads_left(world: World) -> None:
     """Python would wait for these, but the run ends them."""
     left = [strand.thread for strand in world.run.clock.strands[1:]]
-    if any(not thread.daemon and not threads.is_pool_worker(thread) for thread in left):
+    if any(not thread.daemon and not _is_a_worker(thread) for thread in left):
         world.stage.doubts.append("the agent returned with a thread still at work, and the rest of that was not run")
+
+
+def _is_a_worker(thread: threading.Thread) -> bool:
+    """A pool or a library such as anyio keeps idle ones."""
+    return threads.is_pool_worker(thread) or frames.is_installed(file_of(sys.modules.get(type(thread).__module__)))
 
 
 def after(spec: ScenarioFile, transcript: Transcript) -> Iterator[str]:

@@ -103,6 +103,7 @@ THREAD = "import threading\ndef run(text):\n say(text)\n "
         (THREAD + "threading.Timer(1, print).start()", {}, "still at work"),
         (THREAD + "t = threading.Timer(1, print); t.start(); t.join()", {}, None),
         (THREAD + "import concurrent.futures as f; f.ThreadPoolExecutor().submit(int).result()", {}, None),
+        ("import anyio.to_thread\nasync def run(text): await anyio.to_thread.run_sync(say, text)", {}, None),
     ],
 )
 def test_a_doubtful_pass_has_a_warning(project, source, keys, warning):
