@@ -99,7 +99,7 @@ def _exception(raised: Raised) -> list[str]:
 
 def _did_not_raise(transcript: Transcript) -> Iterator[Failure]:
     if raised := transcript.raised:
-        advice = f"fix the agent, or if it should give up here, add `raises: {raised.classes[0]}` under `expect`."
+        advice = f"Fix the agent, or if it should give up here, add `raises: {raised.classes[0]}` under `expect`."
         yield failed(("outcome",), "\n".join(_exception(raised)), "either", advice)
 
 
@@ -163,11 +163,11 @@ def _stable_prefix(_: bool, transcript: Transcript) -> Iterator[Failure]:
     compared = list(prefix.comparisons(transcript))
     if not compared:
         message = "no request continues an earlier one, so there is no prefix to compare"
-        advice = "give the conversation a second turn that sends its history, or remove `expect.stable_prefix`."
+        advice = "Give the conversation a second turn that sends its history, or remove `expect.stable_prefix`."
         yield failed(("stable_prefix",), message, "either", advice)
     elif breaks := [found for found in compared if found]:
         later = [f"The prefix also breaks in {count(len(breaks) - 1, 'later request')}."] * (len(breaks) > 1)
-        advice = "only append to a conversation, and put what changes, such as the time, in its newest message."
+        advice = "Only append to a conversation, and put what changes, such as the time, in its newest message."
         yield failed(("stable_prefix",), "\n".join([breaks[0], *later]), "agent", advice)
 
 
@@ -182,7 +182,7 @@ def _rejections(transcript: Transcript) -> list[str]:
 
 def _nothing_rejected(transcript: Transcript) -> Iterator[Failure]:
     if rules := transcript.rejected:
-        advice = f"fix the request, or if it should be rejected, add `rejected: [{_listed(rules)}]` under `expect`."
+        advice = f"Fix the request, or if it should be rejected, add `rejected: [{_listed(rules)}]` under `expect`."
         yield failed(("rejected",), "\n".join(_rejections(transcript)), "agent", advice)
 
 

@@ -10,5 +10,5 @@ def failed(key: KeyPath, message: str, blame: Blame, advice: str) -> Failure:
 
 def differs(key: KeyPath, headline: str, expected: str, actual: str, *details: str) -> Failure:
     message = "\n".join([headline, f"expected: {expected}", f"actual:   {actual}", *details])
-    advice = f"see the run with `harness show {{path}}`, then fix the agent or change `expect.{dotted(key[:1])}`."
+    advice = f"See the run with `harness show {{path}}`, then fix the agent or change `expect.{dotted(key[:1])}`."
     return failed(key, message, "either", advice)

@@ -123,12 +123,12 @@ def _never(pattern: Call, key: KeyPath, transcript: Transcript) -> Iterator[Fail
         for argument in wanted:
             if (known or runs) and argument not in known:
                 message = f"the tool {name} has no argument `{argument}`, so this cannot fail."
-                yield failed(key, f"{message} {suggest(argument, sorted(known))}", "scenario", "correct the name.")
+                yield failed(key, f"{message} {suggest(argument, sorted(known))}", "scenario", "Correct the name.")
             elif schemas:
                 fields = [mapping(schema.get("properties")).get(argument) for schema in schemas]
                 if all(causes := [_ruled_out(argument, wanted[argument], field) for field in fields]):
                     message = f"in the tool {name}, {causes[0]}, so this cannot fail."
-                    yield failed(key, message, "scenario", "correct the argument. Quotes make a number text.")
+                    yield failed(key, message, "scenario", "Correct the argument. Quotes make a number text.")
 
 
 def _ruled_out(path: str, value: Any, schema: Any) -> str | None:
@@ -169,7 +169,7 @@ def _cannot_see(name: str, key: KeyPath, transcript: Transcript, *, must_have_ru
     known = sorted(offered | transcript.watched_tools)
     hint = suggest(name, known) if known else "This run has no tools."
     message = f"no request offers a tool `{name}`, and it is not under `tools`. {hint}"
-    return failed(key, message, "scenario", "correct the name, or add the tool under `tools`.")
+    return failed(key, message, "scenario", "Correct the name, or add the tool under `tools`.")
 
 
 def _offered(transcript: Transcript) -> list[ToolDefinition]:

@@ -63,7 +63,7 @@ def test_a_wrong_wait_names_the_request_that_it_followed():
         "  expected: 1 s\n"
         "  actual:   30 s\n"
         "  At fault: the agent, unless the scenario is out of date.\n"
-        "  Next: see the run with `harness show a.yaml`, then fix the agent or change `expect.waits`."
+        "  Next: See the run with `harness show a.yaml`, then fix the agent or change `expect.waits`."
     )
     assert "actual:   30 s after request 1" in only_failure(weather(), waits=[30, 2]).message
 

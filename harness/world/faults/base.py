@@ -1,5 +1,6 @@
 """What every fault has. A fault is one class: its docstring and fields become the schema and the reference."""
 
+from abc import abstractmethod
 from typing import ClassVar
 
 from harness.support.validation import Model, Positive, Text, Times
@@ -15,8 +16,8 @@ class Fault(Model):
     """The run may pass without it firing."""
 
     @property
-    def first(self) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def first(self) -> int: ...
 
     def covers(self, number: int) -> bool:
         return self.first <= number and (self.times == "forever" or number < self.first + self.times)

@@ -1,5 +1,6 @@
 """Faults of the provider and of the connection to it."""
 
+from abc import abstractmethod
 from dataclasses import replace
 from typing import Annotated, ClassVar
 
@@ -21,8 +22,8 @@ class _StatusFault(RequestFault):
     message: Text | None = None
     """In place of the provider's usual words."""
 
-    def error(self, request: Request) -> ApiError:
-        raise NotImplementedError
+    @abstractmethod
+    def error(self, request: Request) -> ApiError: ...
 
     def instead(self, request: Request) -> Response:
         headers, error = {}, self.error(request)

@@ -5,6 +5,7 @@ is still there when the agent asks again.
 """
 
 import re
+from abc import abstractmethod
 from dataclasses import replace
 from typing import Literal
 
@@ -66,9 +67,9 @@ def stopped_at_sequence(reply: Reply, request: Request) -> Reply:
 class _Inserted(RequestFault):
     needs_valid_request = True
 
+    @abstractmethod
     def content(self, request: Request) -> tuple[list[Block], str] | None:
         """The blocks and the stop reason."""
-        raise NotImplementedError
 
     def instead(self, request: Request) -> Response | None:
         if not (content := self.content(request)):
@@ -126,8 +127,8 @@ class UnknownTool(_Inserted):
 
 
 class _Reshaping(RequestFault):
-    def reshape(self, reply: Reply, request: Request) -> Reply | None:
-        raise NotImplementedError
+    @abstractmethod
+    def reshape(self, reply: Reply, request: Request) -> Reply | None: ...
 
     def alter(self, response: Response, request: Request) -> Response | None:
         reply = whole_reply(request, response)
