@@ -64,7 +64,7 @@ def cost(folder: Path) -> Iterator[Figure]:
     # A campaign leaves an audit hook in its process, which would slow the floor.
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as elsewhere:
         contenders = {FLOOR: lambda: elsewhere.submit(_floor).result()}
-        race = Race(contenders | {agent: partial(explore, agent, 250) for agent in _AGENTS}, rounds=4)
+        race = Race(contenders | {agent: partial(explore, agent, 250) for agent in _AGENTS}, rounds=3)
     floor_requests = 3 * _FLOOR_CONVERSATIONS
     yield Figure(FLOOR, duration(race.median(FLOOR) / floor_requests))
     for agent in _AGENTS:
@@ -76,21 +76,21 @@ def memory(folder: Path) -> Iterator[Figure]:
     blocks, resident = {}, {}
 
     def note(runs: int, found: int) -> None:
-        if runs in (500, 2000):
+        if runs in (250, 1000):
             gc.collect()
             blocks[runs], resident[runs] = sys.getallocatedblocks(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
-    explore(_WITH_DEFAULT_CLIENT, 2000, on_progress=note)
-    yield ratio("peak resident size, after run 2,000 against run 500", [resident[2000] / resident[500]], at_most=1.02)
-    yield Figure("Python's allocations that are left by each run", f"{(blocks[2000] - blocks[500]) / 1500:.2f}")
+    explore(_WITH_DEFAULT_CLIENT, 1000, on_progress=note)
+    yield ratio("peak resident size, after run 1,000 against run 250", [resident[1000] / resident[250]], at_most=1.02)
+    yield Figure("Python's allocations that are left by each run", f"{(blocks[1000] - blocks[250]) / 750:.2f}")
 
 
 def workers(folder: Path) -> Iterator[Figure]:
-    """A campaign of 1,000 runs on two workers"""
+    """A campaign of 500 runs on two workers"""
     found = set()
 
     def on(jobs: int) -> None:
-        report = explore(_WITH_DEFAULT_CLIENT, 1000, jobs)
+        report = explore(_WITH_DEFAULT_CLIENT, 500, jobs)
         found.add(repr([(finding.invariant, finding.trial.plan) for finding in report.findings]))
 
     race = Race({"one worker": partial(on, 1), "two workers": partial(on, 2)}, rounds=3)

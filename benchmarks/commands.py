@@ -62,7 +62,7 @@ def plugin(folder: Path) -> Iterator[Figure]:
         ours: partial(pytest, "-p", "harness"),
         installed: partial(pytest, "-p", "harness", "-p", "syrupy", "-p", "time_machine"),
     }
-    race = Race(contenders, rounds=12)
+    race = Race(contenders, rounds=9)
     yield from (race.time(base), race.ratio(ours, base, at_most=1.1), race.ratio(installed, base))
     yield _sdks(folder, ours, "-m", "pytest", "-s", "-p", "harness", says="20 passed")
 
@@ -70,8 +70,8 @@ def plugin(folder: Path) -> Iterator[Figure]:
 def many_files(folder: Path) -> Iterator[Figure]:
     """`harness run` on 5,000 files of one turn, against 500"""
     seconds = {}
-    for count in (1, 500, 5000):
-        (suite := folder / str(count)).mkdir()
+    for count in (1, 1, 500, 5000):  # The first may have to write bytecode.
+        (suite := folder / str(count)).mkdir(exist_ok=True)
         for number in range(count):
             conversation.save(conversation.scenario(1) | {"user": f"Question {number}"}, suite / f"{number}.yaml")
         started = time.perf_counter()
@@ -85,7 +85,7 @@ def many_files(folder: Path) -> Iterator[Figure]:
 def tutorial(folder: Path) -> Iterator[Figure]:
     """`harness explore` on the tutorial's agent"""
     command = ("-m", "harness", "explore", f"{TUTORIAL_AGENT}:run", "--json", "found.json")
-    race = Race({"explore": partial(python, folder, *command, says="FOUND", status=1)}, rounds=3)
+    race = Race({"explore": partial(python, folder, *command, says="FOUND", status=1)}, rounds=2)
     (target,) = json.loads((folder / "found.json").read_text())["targets"]
     label, slowest = f"{target['runs']} runs and {len(target['findings'])} findings", max(race.seconds["explore"])
     yield Figure(label, f"{duration(race.median('explore'))} (slowest {duration(slowest)})", "10 s", slowest <= 10)

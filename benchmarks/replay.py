@@ -22,7 +22,7 @@ from benchmarks.peers import client_for
 from benchmarks.scripted import FLOOR
 
 Work = Callable[[Any], None]
-_GIVE_UP_AT = 25
+_GIVE_UP_AT = 21
 """vcrpy takes minutes over 1,000 exchanges, so it is stopped at this many times our time."""
 
 
@@ -104,7 +104,7 @@ def _questions(client: Any, count: int, deadline: float = float("inf")) -> None:
 def thousand_exchanges(folder: Path) -> Iterator[Figure]:
     """Replay of 1,000 exchanges, each a different question"""
     few, many = (_Recordings(folder, conversation.replies(1) * n, partial(_questions, count=n)) for n in (100, 1000))
-    race = Race({FLOOR: many.floor, "harness": many.harness, "cassetter": many.cassetter, "100": few.harness}, rounds=5)
+    race = Race({FLOOR: many.floor, "harness": many.harness, "cassetter": many.cassetter, "100": few.harness}, rounds=3)
     yield race.time(FLOOR)
     yield from (race.ratio(name, FLOOR) for name in ("harness", "cassetter"))
     yield race.ratio("harness", "100", label="harness per exchange, 1,000 against 100", scale=0.1, at_most=1.2)

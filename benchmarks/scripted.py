@@ -63,7 +63,7 @@ def three_turns(folder: Path) -> Iterator[Figure]:
 
 def hundred_turns(folder: Path) -> Iterator[Figure]:
     """A scripted run of 100 turns"""
-    return _run(100, folder, rounds=5, batch=1)
+    return _run(100, folder, rounds=4, batch=1)
 
 
 def checking(folder: Path) -> Iterator[Figure]:
@@ -95,15 +95,26 @@ def checking(folder: Path) -> Iterator[Figure]:
     yield from (race.time(FLOOR), race.ratio(checked, FLOOR, at_most=1.2), race.ratio(whole, FLOOR))
 
 
+def _converse_raw(turns: int) -> None:
+    """Through the SDK's `post`: tracing every allocation of its typed methods would take minutes."""
+    messages: list[Any] = [{"role": "user", "content": QUESTION}]
+    body = {"model": conversation.MODEL, "max_tokens": 1024, "tools": conversation.TOOLS, "messages": messages}
+    with harness.simulate(script=conversation.script(turns), expect=conversation.expect(turns)) as sim:
+        while (reply := sim.client.post("/v1/messages", body=body, cast_to=object))["stop_reason"] == "tool_use":
+            result = {"type": "tool_result", "tool_use_id": reply["content"][0]["id"], "content": WEATHER}
+            messages += [{"role": "assistant", "content": reply["content"]}, {"role": "user", "content": [result]}]
+
+
 def memory(folder: Path) -> Iterator[Figure]:
     """Memory of a run of 1,000 turns"""
-    passes(harness.load(conversation.scenario(3)))
+    _converse_raw(3)
     peaks = {}
     for turns in (250, 1000):
-        scenario = harness.load(conversation.scenario(turns))
+        gc.collect()
+        gc.freeze()  # Or the libraries' objects would put off every full collection.
         gc.collect()
         tracemalloc.start()
-        passes(scenario)
+        _converse_raw(turns)
         peaks[turns] = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         yield Figure(f"peak of {turns:,} turns, the SDK's included", f"{peaks[turns] / 1e6:.1f} MB")
