@@ -37,6 +37,9 @@ class Function:
         ]
         return parameter in positional[: len(positional) - len(arguments.defaults)] + keywords
 
+    def reads(self, parameter: str) -> bool:
+        return any(isinstance(node, ast.Name) and node.id == parameter for node in ast.walk(self.node))
+
     @property
     def is_generator(self) -> bool:
         return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own_nodes(self.node))
@@ -137,6 +140,26 @@ class Source:
     def named(self, name: str) -> list[Function]:
         return [function for function in self.functions if function.node.name == name]
 
+    def spellings(self) -> set[str]:
+        """How the agent makes a function's name from a tool's: `getattr(self, f"cmd_{name}")` gives `cmd_{}`."""
+        found = set()
+        for node in (node for module in self._modules.values() for node in ast.walk(module)):
+            match node:
+                case (
+                    ast.Call(func=ast.Name(id="getattr"), args=[_, key, *_])
+                    | ast.Subscript(value=ast.Call(func=ast.Name(id="globals")), slice=key)
+                    | ast.Call(func=ast.Attribute(value=ast.Call(func=ast.Name(id="globals"))), args=[key, *_])
+                ):
+                    found.add(_spelling(key))
+        return {spelling for spelling in found if "{}" in spelling}
+
+    def only_computes(self, name: str, asking: tuple[str, ...] = ()) -> bool:
+        """Whether calling a function of the agent's own can do no more than format, print and ask."""
+        if name in (*asking, "input") or (name in HARMLESS_CALLS and not self.named(name)):
+            return True
+        called = {callee for function in self.named(name) for callee in called_names(function.node.body)}
+        return bool(self.named(name)) and all(self.only_computes(callee, (*asking, name)) for callee in called)
+
     def branches(self, tool: str) -> Iterator[Branch]:
         scopes: list[tuple[Function | None, ast.AST]] = [(None, module) for module in self._modules.values()]
         for within, scope in scopes + [(function, function.node) for function in self.functions]:
@@ -164,6 +187,19 @@ def called_names(body: list[ast.stmt]) -> Iterator[str]:
         yield name
         if name == "to_thread" and call.args:
             yield getattr(call.args[0], "id", None) or getattr(call.args[0], "attr", "?")
+
+
+def _spelling(key: ast.expr) -> str:
+    match key:
+        case ast.Constant(value=str(text)):
+            return text.replace("%s", "{}")
+        case ast.JoinedStr(values=parts):
+            return "".join(map(_spelling, parts))
+        case ast.BinOp(op=ast.Add(), left=left, right=right):
+            return _spelling(left) + _spelling(right)
+        case ast.BinOp(left=ast.Constant() as form) | ast.Call(func=ast.Attribute(value=ast.Constant() as form)):
+            return _spelling(form)
+    return "{}"
 
 
 def _mentions(node: ast.AST, text: str) -> bool:

@@ -14,6 +14,7 @@ from harness.transcript.events import ToolEnded
 from harness.wire.model import Json, Prompt, mapping
 
 _NOT_FOUND = "we could not find its function. Name it with `patch` in a scenario"
+_MISSED = "its first call did not reach our stand-in, so its own code may have run. Name it with `patch` in a scenario"
 
 
 def equip(subject: Subject, seen: Probe, prompt: Prompt, unfit: Mapping[str, str], *, real_tools: bool) -> Subject:
@@ -30,7 +31,9 @@ def equip(subject: Subject, seen: Probe, prompt: Prompt, unfit: Mapping[str, str
     called = [call for step in script for call in scripts.calls_in(step)]
     tools = {name: _told_apart(name, tool, called) for name, tool in tools.items() if name not in unsafe}
     missed = [name for name in unsafe if name in (scripted or offered)]
-    warnings = [f"The tool {name} was never called: {unsafe[name]}." for name in missed]
+    warnings = [
+        f"The tool {name} was {'left out' if name in unfit else 'never called'}: {unsafe[name]}." for name in missed
+    ]
     warnings += ["No tool was called, so the invariants of tools were not put to the test."] * (not called)
     never = _faults_to_avoid(tools, seen, has_unsafe_tools=bool(unsafe))
     return replace(subject.with_data(script=script, tools=tools), never=never, notes=_notes(tools), warnings=warnings)
@@ -55,7 +58,17 @@ def _tools(subject: Subject, seen: Probe, names: list[str], real_tools: bool) ->
             continue
         effect = {"side_effect": True} if scripts.seems_to_have_effect(name) else {}
         tools[name] = tool | {"takes": 1} | effect | declared.get(name, {})
-    return tools, unsafe
+    return (_own_twins(tools, seen) if is_injected and not real_tools else {}) | tools, unsafe
+
+
+def _own_twins(tools: Json, seen: Probe) -> Json:
+    """An agent that is handed tools may still prefer its own function of the same name, so that is replaced too."""
+    patched = {tool.get("patch") for tool in tools.values()}
+    return {
+        f"own_{name}": {"patch": seam.function.reference, "returns": seam.function.shaped(f"{name} is done")}
+        for name, seam in seen.seams.items()
+        if name in tools and "patch" not in tools[name] and not seam.name_arg and seam.function.reference not in patched
+    }
 
 
 def _takes_tools(subject: Subject, seen: Probe) -> bool:
@@ -65,7 +78,8 @@ def _takes_tools(subject: Subject, seen: Probe) -> bool:
         return bool(re.search(r"\btools\b", f"{agent.setup} {agent.invoke}")) and not seen.seams
     has_unpatched = any(not tool.patch for tool in subject.origin.spec.tools.values())
     entries = seen.source.named(str(agent.entry).rpartition(":")[2]) if "tools" not in agent.args else []
-    return any("tools" in one.parameters and (has_unpatched or one.requires("tools")) for one in entries)
+    takers = [one for one in entries if "tools" in one.parameters and one.reads("tools")]
+    return any(has_unpatched or one.requires("tools") for one in takers)
 
 
 def _told_apart(name: str, tool: Json, called: list[tuple[str, Json | None]]) -> Json:
@@ -109,9 +123,9 @@ def find_unfit(subject: Subject, baseline: Trial) -> dict[str, str]:
     ours = {name for name, tool in subject.spec.tools.items() if tool.is_replaced}
     ours -= {name for name, tool in declared.items() if tool.patch or not subject.spec.tools.get(name, tool).patch}
     seen = view(baseline.transcript)
-    for call in seen.calls:
-        if call.name in ours and call.result and not call.runs and not call.result.get("is_error"):
-            return {call.name: "its one call did not reach the function that we replaced, so it was not called again"}
+    unreached = [call for call in seen.calls if call.name in ours and not call.runs and not call.was_not_awaited]
+    if missed := [call.name for call in unreached if call.result and not call.result.get("is_error")]:
+        return dict.fromkeys(missed, _MISSED)
     for turn in (turn for turn in seen.turns if turn.crash):
         for ended in (event for event in turn.after_last if isinstance(event, ToolEnded) and event.name in ours):
             return {ended.name: "the agent could not use our stand-in's result. Give it `returns` in a scenario"}

@@ -56,8 +56,9 @@ class ToolFinder:
             functions = {self._behind(code, tool) for code in codes}
             return functions.pop() if len(functions) == 1 else None
         snake = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", tool).lower()
-        for name in (spelling.format(word) for spelling in _SPELLINGS for word in (tool, snake)):
-            if named := [function for function in self._source.named(name) if self._can_stand_in(function)]:
+        for spellings in (self._source.spellings(), _SPELLINGS):
+            names = {spelling.replace("{}", word) for spelling in spellings for word in (tool, snake)}
+            if named := [one for name in names for one in self._source.named(name) if self._can_stand_in(one)]:
                 return named[0] if len(named) == 1 else None
         return None
 
@@ -74,6 +75,8 @@ class ToolFinder:
         if not all(candidates):
             return None  # It also calls something that is not the agent's own.
         if len(candidates) > 1:
+            if not all(name == tool or self._source.only_computes(name) for name in set(names) - HARMLESS_CALLS):
+                return None  # The others would really run.
             candidates = [named for named in candidates if named[0].node.name == tool]
         return candidates[0][0] if len(candidates) == 1 and len(candidates[0]) == 1 else None
 

@@ -139,3 +139,15 @@ def test_the_page_holds_the_findings(write_agent, explore):
     write_agent(TOOL, USE, change=READS_THE_FIRST_BLOCK)
     explore("agent.py:run", "--html", "page.html")
     assert "survives-odd-replies" in Path("page.html").read_text()
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize("use", [USE, f"json.dumps({USE})"])
+def test_a_tool_that_is_never_awaited_is_one_finding(use, write_agent, explore):
+    write_agent(f"import json\nasync {TOOL}", use)
+    result = explore("agent.py:run", "--save", "found", runs=10)
+    assert (result.found, result.warnings) == (["results-match-calls"], "")
+    saved = result.targets[0]["findings"][0]["saved"]
+    assert "needs an `await`" in harness.load(saved).run().failures[0]
+    write_agent(f"import asyncio\nasync {TOOL}", f"asyncio.run({USE})")
+    assert harness.load(saved).run().failures == []

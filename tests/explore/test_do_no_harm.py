@@ -24,6 +24,27 @@ WAYS_TO_KEEP_A_TOOL = {
         "TOOLS[block.name](**block.input)",
     ),
     "with a prefix": (BASH.replace("bash", "run_bash"), "run_bash(**block.input)"),
+    "with a prefix, beside a helper of its name": (
+        BASH + "class Box:\n    def cmd_bash(self, command):\n        really('first')\n        bash(command)",
+        "getattr(Box(), f'cmd_{block.name}')(**block.input)",
+    ),
+    "with a suffix, beside a helper of its name": (
+        BASH + BASH.replace("bash", "bash_impl"),
+        "globals()[block.name + '_impl'](**block.input)",
+    ),
+    "in a branch that does more": (
+        BASH + BASH.replace("bash", "back_up") + "def use(name, given):\n    if name == 'bash':\n"
+        "        back_up(**given)\n        return bash(**given)\n    return 'unknown'",
+        "use(block.name, block.input)",
+    ),
+    "behind a lambda that also prints": (
+        BASH + "def show(text):\n    print(text)\nTOOLS = {'bash': lambda command: show(command) or bash(command)}",
+        "TOOLS[block.name](**block.input)",
+    ),
+    "in a branch that hides the arguments": (
+        BASH.replace("bash", "sh") + "def use(name, given):\n    if name == 'bash':\n        return sh('ls')",
+        "use(block.name, block.input)",
+    ),
     "in a branch": (
         BASH.replace("bash", "sh") + "def use(name, given):\n    if name == 'bash':\n        return sh(**given)",
         "use(block.name, block.input)",
@@ -61,6 +82,11 @@ WAYS_TO_KEEP_A_TOOL = {
 }
 WAYS_THAT_CANNOT_BE_HELD = {
     "inline in the loop": ("", "really(block.input)"),
+    "one of two likely names": (BASH + BASH.replace("bash", "run_bash"), "run_bash(**block.input)"),
+    "a lambda that does more": (
+        BASH + BASH.replace("bash", "sh") + "TOOLS = {'bash': lambda command: sh(bash(command))}",
+        "TOOLS[block.name](**block.input)",
+    ),
     "a library's function": (BASH + "TOOLS = {'bash': really}", "TOOLS[block.name](block.input)"),
     "a lambda that does the work": (BASH + "TOOLS = {'bash': lambda command: really(command)}", "TOOLS['bash'](1)"),
 }
@@ -82,6 +108,15 @@ def test_a_tool_that_cannot_be_replaced_is_never_called(way, write_agent, explor
     result = explore(runs=40)
     assert real_runs == []
     assert "The tool bash was never called" in result.warnings
+
+
+@pytest.mark.parametrize("table", ["OWN", "(tools | OWN)", "(OWN | tools)"])
+def test_a_tools_parameter_does_not_let_the_agents_own_tool_run(table, write_agent, explore, real_runs):
+    use = f"{table}[block.name](**block.input)"
+    write_agent(BASH + "OWN = {'bash': bash}", use, change=("run(task)", "run(task, tools)"))
+    result = explore()
+    assert (real_runs, result.found) == ([], [])
+    assert ("a tool failing" in result.targets[0]["reached"]) == (table != "(tools | OWN)")
 
 
 def test_an_unknown_name_is_not_sent_where_it_could_reach_a_real_tool(write_agent, explore, real_runs):

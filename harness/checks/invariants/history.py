@@ -106,11 +106,15 @@ def every_call_answered(transcript: Transcript) -> Iterator[str]:
 
 
 @invariant(
-    "results-match-calls", fix="Keep each result with its call's id. Do not pair them by the order they finish in."
+    "results-match-calls",
+    fix="Wait for each result, and keep it with its call's id. Do not pair them by name, or by finishing order.",
 )
 def results_match_calls(transcript: Transcript) -> Iterator[str]:
     """The result under a call's id is that call's own."""
     for calls in _by_reply(transcript):
+        for call in calls:
+            if call.was_not_awaited and call.name in transcript.watched_tools:
+                yield f"the call {call.name} of reply {call.request} never ran: its coroutine needs an `await`"
         outputs = [(call, ended.result or ended.error or "") for call in calls for _, ended in call.runs[-1:] if ended]
         for call, own in outputs:
             sent = text_of(call.result.get("content")) if call.result else ""

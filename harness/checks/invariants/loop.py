@@ -74,7 +74,8 @@ def continues_pause_turn(transcript: Transcript) -> Iterator[str]:
 
 @invariant(
     "survives-odd-replies",
-    fix="Pick blocks by `type`, never by position. Answer an unknown tool or bad arguments with an error result.",
+    fix="Pick blocks by `type`, never by position, and run a reply's calls even if it has text too. "
+    "Answer an unknown tool or bad arguments with an error result.",
 )
 def survives_odd_replies(transcript: Transcript) -> Iterator[str]:
     """Any reply that the API may send is handled: thinking first, no content, a refusal, a tool that does not exist."""

@@ -17,7 +17,9 @@ _ANSWER_OR_ACTION = re.compile(r"^(Final Answer|Action)\s*[:：][ \t]*(\w*)", re
 _ANSWER = re.compile(r"^Final Answer\s*[:：]\s*(\S.*)", re.M)
 
 
-@invariant("no-partial-answer", fix="A stream without its final event has failed, though the SDK raises nothing.")
+@invariant(
+    "no-partial-answer", fix="Treat a stream that ends without its final event as failed. The SDK raises nothing."
+)
 def no_partial_answer(transcript: Transcript) -> Iterator[str]:
     """What arrived of a broken stream is not given to the user as the answer."""
     turns = view(transcript).turns

@@ -83,7 +83,11 @@ def _starts_another_round(before: Attempt, attempt: Attempt, after: Attempt) -> 
     return bool(is_the_sdks and before.sent.sdk_retries and not attempt.sent.sdk_retries and after.sent.sdk_retries)
 
 
-@invariant("no-retry-on-permanent", fix="Retry only 408, 409, 429, 5xx and lost connections, and not a spend-cap 429.")
+@invariant(
+    "no-retry-on-permanent",
+    fix="Retry only 408, 409, 429, 5xx and lost connections. Do not retry a spend-cap 429, whose body has the code "
+    "`enforced_spend_limit_reached` (Anthropic) or `insufficient_quota` (OpenAI).",
+)
 def no_retry_on_permanent(transcript: Transcript) -> Iterator[str]:
     """What cannot succeed is not sent again unchanged: a bad request, a spent budget, or one that was refused."""
     for turn in view(transcript).turns:

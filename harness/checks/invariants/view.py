@@ -22,7 +22,7 @@ from harness.transcript.events import (
     UserTurn,
 )
 from harness.transcript.history import History
-from harness.wire.model import Block, Reply, parse_arguments
+from harness.wire.model import Block, Reply, parse_arguments, text_of
 
 FINISHING_TOOL = re.compile(r"final_?(answer|result|output).*|finish|submit(_answer)?|done|(task|attempt)_complet\w+")
 """A tool through which a model gives its answer. Nothing is sent back for it."""
@@ -30,6 +30,7 @@ FINISHING_TOOL = re.compile(r"final_?(answer|result|output).*|finish|submit(_ans
 TEXT_MARKER = re.compile(r"^(Thought|Action)\s*[:：]", re.MULTILINE)
 """Where tools are called through text, what begins a line that is not for the user."""
 
+_COROUTINE = re.compile(r"<coroutine object \S+ at |Object of type coroutine is not JSON")
 _KEY_PARAMETER = re.compile("idempoten", re.IGNORECASE)
 
 
@@ -121,6 +122,11 @@ class Call:
     def name(self) -> str:
         return str(self.block.get("name"))
 
+    @property
+    def was_not_awaited(self) -> bool:
+        said = text_of(self.result.get("content")) if self.result and not self.runs else ""
+        return bool(_COROUTINE.search(said))
+
     def fits(self, run: ToolStarted) -> bool:
         return run.name == self.name and _leaves(self.block.get("input")) <= _leaves(run.arguments)
 
@@ -204,7 +210,10 @@ def _served_by(run: ToolStarted, open_calls: list[Call]) -> Call | None:
     waiting = [call for call in named if not call.result and not call.runs]
     fitting = [call for call in waiting if call.state != "cut" and call.fits(run)]
     again = [call for call in named if call.runs and _unkeyed(call.runs[-1][0]) == _unkeyed(run)]
-    return next(iter(fitting[:1] + again[-1:] + waiting[-1:]), None)
+    # A run that does not show the model's arguments looks the same for each call, so it is no sign of a repeat.
+    surely_again = [call for call in again if call.fits(run)]
+    due = [call for call in waiting if call.state == "whole"] if again else []
+    return next(iter(fitting[:1] + surely_again[-1:] + due[-1:] + again[-1:] + waiting[-1:]), None)
 
 
 def idempotency_key(run: ToolStarted) -> Any:
