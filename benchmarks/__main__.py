@@ -30,6 +30,7 @@ ROWS = {
     "workers": campaigns.workers,
     "tutorial": commands.tutorial,
 }
+_SLOW = ("run-memory", "replay-1000")
 _LIBRARIES = ("anthropic", "cassetter", "openai-agents", "pydantic-ai-slim", "vcrpy")
 
 
@@ -44,8 +45,9 @@ def _measure(name: str) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"By default all of: {', '.join(ROWS)}")
-    names = parser.parse_args().rows or list(ROWS)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}, or all")
+    asked = parser.parse_args().rows
+    names = list(ROWS) if asked == ["all"] else asked or [name for name in ROWS if name not in _SLOW]
     if unknown := [name for name in names if name not in ROWS]:
         parser.error(f"there is no row {unknown[0]}. The rows are {', '.join(ROWS)}.")
     if not __debug__:
@@ -60,6 +62,8 @@ def main() -> int:
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
             missed += [] if process.submit(_measure, name).result() else [name]
     print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery target was met.")
+    if not asked:
+        print(f"Left out, as they take minutes: {', '.join(_SLOW)}")
     return bool(missed)
 
 
