@@ -135,6 +135,8 @@ class Planner:
         yield {"tool_error": place | {"message": ""}}
         yield {"tool_error": place | {"message": "The reply was lost.", "committed": True, "raises": "ConnectionError"}}
         yield from ({name: place} for name in ("tool_slow", *_OPT_IN))
+        if run.side_effect:  # An agent may retry one kind of error only.
+            yield {"tool_error": place | {"message": "It timed out.", "committed": True, "raises": "TimeoutError"}}
 
     def _follows(self, attempt: Attempt, run: ToolStarted) -> bool:
         """Whether the request came after the tool's run, in the same user turn."""

@@ -3,9 +3,10 @@
 import inspect
 from collections import deque
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from harness.world import frames
 
@@ -51,7 +52,20 @@ def _own_code(value: Any) -> CodeType | None:
     while isinstance(value, partial | staticmethod | classmethod) or inspect.ismethod(value):
         value = value.func if isinstance(value, partial) else value.__func__
     code = getattr(inspect.unwrap(value), "__code__", None) if isinstance(value, FunctionType) else None
+    if code and code is value.__code__ and (inner := _decorated(value)):
+        return _own_code(inner)
     return code if code and not frames.is_library(code.co_filename) else None
+
+
+def _decorated(wrapper: FunctionType) -> FunctionType | None:
+    """What a decorator without `functools.wraps` holds: its `def`'s name now means the wrapper."""
+    for cell in wrapper.__closure__ or ():
+        with suppress(ValueError):  # The cell is empty.
+            inner = cell.cell_contents
+            is_other = isinstance(inner, FunctionType) and inner is not wrapper
+            if is_other and inner.__globals__.get(inner.__name__) is wrapper:
+                return cast(FunctionType, inner)
+    return None
 
 
 def _code_behind(entry: Any) -> list[CodeType | None]:

@@ -4,6 +4,7 @@ A wrong guess would let the real tool run. So what the agent is seen to do outra
 tool's name, and where the evidence is unclear the tool is left uncalled.
 """
 
+import ast
 import os
 import re
 from collections.abc import Collection, Mapping
@@ -32,14 +33,17 @@ class ToolFinder:
     ) -> None:
         """`loop` is the code that was running when the agent called the model, which cannot be a tool."""
         self._source, self._registered = source, registered
+        self._spellings = source.spellings()
         self._loop = {self._function_of(code) for code in loop}
 
     def find_all(self, tools: Collection[str]) -> dict[str, Seam]:
         own = {tool: self._own_function(tool) for tool in tools}
         seams = {}
         for tool, function in own.items():
+            if seam := self._catch_all(tool, tools):
+                seams[tool] = seam
             # One that several tools share cannot tell us which of them ran.
-            if function and self._can_stand_in(function) and [*own.values()].count(function) == 1:
+            elif function and self._can_stand_in(function) and [*own.values()].count(function) == 1:
                 seams[tool] = Seam(function)
             elif seam := self._dispatcher(tool):
                 seams[tool] = seam
@@ -49,18 +53,37 @@ class ToolFinder:
         return function not in self._loop and not function.is_generator
 
     def _own_function(self, tool: str) -> Function | None:
-        if branches := [branch for branch in self._source.branches(tool) if self._does_something(branch)]:
+        if branches := self._acting_branches(tool):
             called = {self._sole_callee(list(called_names(branch.body)), tool) for branch in branches}
-            return called.pop() if len(called) == 1 else None
+            return called.pop() if len(called) == 1 and not self._is_contested(tool) else None
+        functions = self._looked_up(tool) or self._spelled(tool, _SPELLINGS)
+        return functions.pop() if len(functions) == 1 else None
+
+    def _looked_up(self, tool: str) -> set[Function | None]:
+        """What the agent would get from a table, or from `getattr`."""
         if codes := self._registered.get(tool):
-            functions = {self._behind(code, tool) for code in codes}
-            return functions.pop() if len(functions) == 1 else None
+            return {self._behind(code, tool) for code in codes}
+        return self._spelled(tool, self._spellings)
+
+    def _spelled(self, tool: str, spellings: Collection[str]) -> set[Function | None]:
         snake = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", tool).lower()
-        for spellings in (self._source.spellings(), _SPELLINGS):
-            names = {spelling.replace("{}", word) for spelling in spellings for word in (tool, snake)}
-            if named := [one for name in names for one in self._source.named(name) if self._can_stand_in(one)]:
-                return named[0] if len(named) == 1 else None
-        return None
+        names = {spelling.replace("{}", word) for spelling in spellings for word in (tool, snake)}
+        return {one for name in names for one in self._source.named(name) if self._can_stand_in(one)}
+
+    def _acting_branches(self, tool: str) -> list[Branch]:
+        """Beside a table, a branch that only asks or prints is a gate before the tool, and not the tool."""
+        branches = [branch for branch in self._source.branches(tool) if self._does_something(branch)]
+        if not self._bypasses(tool, branches):
+            return branches
+        return [branch for branch in branches if not all(map(self._source.only_computes, called_names(branch.body)))]
+
+    def _is_contested(self, tool: str) -> bool:
+        return self._bypasses(tool, self._acting_branches(tool))
+
+    def _bypasses(self, tool: str, branches: list[Branch]) -> bool:
+        """Whether the agent can look up a function that these branches do not call."""
+        called = {name for branch in branches for name in called_names(branch.body)}
+        return any(not function or function.node.name not in called for function in self._looked_up(tool))
 
     def _does_something(self, branch: Branch) -> bool:
         return not set(called_names(branch.body)) <= HARMLESS_CALLS
@@ -86,13 +109,30 @@ class ToolFinder:
 
     def _dispatcher(self, tool: str) -> Seam | None:
         branches = list(self._source.branches(tool))
-        acting = [branch for branch in branches if self._does_something(branch)]
-        if acting or (branches and tool not in self._registered):
+        acting = self._acting_branches(tool)
+        if acting or (branches and not self._looked_up(tool)):
             keys = [(branch.within, branch.subject) for branch in acting or branches]
+            if self._is_contested(tool) and not all(_looks_up(function, key) for function, key in keys):
+                return None  # The lookup is elsewhere, and would still run.
         else:
             likely = [function for function in self._source.functions if _DISPATCHER.search(function.node.name)]
             keys = [(f, key) for f in likely for key in f.lookups() if _NAME_PARAMETER.search(f.path_to(key) or "")]
             keys = [(function, key) for function, key in keys if function and self._can_stand_in(function)]
+        return self._sole_seam(keys)
+
+    def _catch_all(self, tool: str, tools: Collection[str]) -> Seam | None:
+        """The dispatcher whose `else` gets a tool that has no branch of its own."""
+        if self._looked_up(tool) or any(self._source.branches(tool)):
+            return None
+        branches = [branch for other in tools for branch in self._acting_branches(other)]
+        seam = self._sole_seam([(branch.within, branch.subject) for branch in branches])
+        return seam if seam and not seam.function.ends_harmlessly else None
+
+    def _sole_seam(self, keys: list[tuple[Function | None, ast.expr]]) -> Seam | None:
         seams = {Seam(function, function.path_to(key)) if function else None for function, key in keys}
         seam = seams.pop() if len(seams) == 1 else None
         return seam if seam and seam.name_arg and self._can_stand_in(seam.function) else None
+
+
+def _looks_up(function: Function | None, name: ast.expr) -> bool:
+    return function is not None and function.path_to(name) in map(function.path_to, function.lookups())

@@ -151,3 +151,10 @@ def test_a_tool_that_is_never_awaited_is_one_finding(use, write_agent, explore):
     assert "needs an `await`" in harness.load(saved).run().failures[0]
     write_agent(f"import asyncio\nasync {TOOL}", f"asyncio.run({USE})")
     assert harness.load(saved).run().failures == []
+
+
+@pytest.mark.parametrize("error", ["ConnectionError", "TimeoutError"])
+def test_a_tool_that_is_retried_on_one_kind_of_error_is_found(error, write_agent, explore):
+    use = f"def use(given):\n    try:\n        return bash(**given)\n    except {error}:\n        return bash(**given)"
+    write_agent(TOOL + use, "use(block.input)")
+    assert explore(runs=30).found == ["at-most-once"]

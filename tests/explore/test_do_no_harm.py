@@ -8,6 +8,15 @@ BASH = """
 def bash(command):
     really(command)
 """
+ASKS = """
+def confirm(name):
+    print("Allow", name)
+    return True
+def approve(name):
+    if name in ("bash", "edit"):
+        return confirm(name)
+    return True
+"""
 WAYS_TO_KEEP_A_TOOL = {
     "by name": (BASH, "globals()[block.name](**block.input)"),
     "in a table": (BASH.replace("bash", "sh") + "TOOLS = {'bash': sh}", "TOOLS[block.name](**block.input)"),
@@ -43,6 +52,16 @@ WAYS_TO_KEEP_A_TOOL = {
     ),
     "in a branch that hides the arguments": (
         BASH.replace("bash", "sh") + "def use(name, given):\n    if name == 'bash':\n        return sh('ls')",
+        "use(block.name, block.input)",
+    ),
+    "in a table, after a branch that asks": (
+        BASH + ASKS + "TOOLS = {'bash': bash}",
+        "approve(block.name) and TOOLS[block.name](**block.input)",
+    ),
+    "by name, after a branch that asks": (BASH + ASKS, "approve(block.name) and globals()[block.name](**block.input)"),
+    "in a table, after a branch that prepares": (
+        BASH + BASH.replace("bash", "back_up") + "TOOLS = {'bash': bash}\ndef use(name, given):\n"
+        "    if name == 'bash':\n        back_up(**given)\n    return TOOLS[name](**given)",
         "use(block.name, block.input)",
     ),
     "in a branch": (
@@ -82,6 +101,10 @@ WAYS_TO_KEEP_A_TOOL = {
 }
 WAYS_THAT_CANNOT_BE_HELD = {
     "inline in the loop": ("", "really(block.input)"),
+    "a table and a branch that disagree": (
+        BASH + ASKS.replace("print(", "open(__file__).close() or print(") + "TOOLS = {'bash': bash}",
+        "approve(block.name) and TOOLS[block.name](**block.input)",
+    ),
     "one of two likely names": (BASH + BASH.replace("bash", "run_bash"), "run_bash(**block.input)"),
     "a lambda that does more": (
         BASH + BASH.replace("bash", "sh") + "TOOLS = {'bash': lambda command: sh(bash(command))}",
@@ -117,6 +140,22 @@ def test_a_tools_parameter_does_not_let_the_agents_own_tool_run(table, write_age
     result = explore()
     assert (real_runs, result.found) == ([], [])
     assert ("a tool failing" in result.targets[0]["reached"]) == (table != "(tools | OWN)")
+
+
+def test_a_tool_in_a_dispatchers_else_is_not_taken_for_its_namesake(write_agent, explore, real_runs):
+    use = "def use(name, given):\n    if name == 'ls':\n        return ls(**given)\n    return really(given)"
+    write_agent(BASH + BASH.replace("bash", "ls") + use, "use(block.name, block.input)", names=("bash", "ls"))
+    result = explore(runs=40)
+    assert (real_runs, result.warnings) == ([], "")
+    assert "Stand-ins: bash, ls" in result.output
+
+
+def test_tools_behind_a_decorator_without_wraps_are_told_apart(write_agent, explore, real_runs):
+    logged = "def logged(f):\n    def wrapper(**given):\n        return f(**given)\n    return wrapper\n"
+    tools = f"{logged}@logged{BASH}@logged{BASH.replace('bash', 'ls')}TOOLS = dict(bash=bash, ls=ls)"
+    write_agent(tools, "TOOLS[block.name](**block.input)", names=("bash", "ls"))
+    assert "Stand-ins: bash, ls" in explore().output
+    assert real_runs == []
 
 
 def test_an_unknown_name_is_not_sent_where_it_could_reach_a_real_tool(write_agent, explore, real_runs):
