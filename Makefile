@@ -23,6 +23,9 @@ bench: .venv/.has-bench
 	-npm install --prefix benchmarks --no-package-lock --silent
 	$(BIN)/python -m benchmarks $(ROWS)
 
+switch-off: .venv/.has-$(EXTRAS)
+	$(BIN)/python .ci/switch_off.py
+
 pins:
 	$(PYTHON) -m venv --clear .venv-pins
 	.venv-pins/bin/pip install --quiet --editable '.[dev,frameworks,bench]'

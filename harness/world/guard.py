@@ -29,7 +29,8 @@ _OFFLINE = {
 def offline_environment() -> dict[str, str | None]:
     """The changes that leave a process with dummy keys only."""
     dropped = [name for name in os.environ if name.startswith(PROVIDER_PREFIXES) or name in _PROXIES]
-    return dict.fromkeys(dropped) | _OFFLINE
+    # One that switches something off, such as a framework's telemetry, holds no credential and must keep working.
+    return dict.fromkeys(name for name in dropped if "_DISABLE" not in name) | _OFFLINE
 
 
 def is_local(host: Any) -> bool:

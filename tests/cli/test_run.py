@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -208,3 +209,11 @@ def test_a_scenario_with_a_stray_interactions_key_is_not_passed_over(harness):
     add("b", HELLO + "interactions: []")
     result = harness("run")
     assert (result.status, "b.yaml:3: unknown key `interactions`" in result.text) == (2, True)
+
+
+def test_help_imports_no_sdk():
+    imports = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "harness", "--help"], capture_output=True, text=True
+    )
+    assert "explore" in imports.stdout
+    assert not {"anthropic", "openai"} & {line.rpartition("|")[2].strip() for line in imports.stderr.splitlines()}

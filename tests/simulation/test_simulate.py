@@ -72,7 +72,7 @@ def swallowing(client):
         (ask, {"script": [], "expect": {"outcome": "any"}}, "request 1 had no step"),
         (ask, {"script": HELLO * 2}, r"script\[1\]: step 2 of the script was never used"),
         (ask, {"script": HELLO, "faults": [{"timeout": {"request": 2}}]}, "never fired"),
-        (ask, {"script": HELLO, "expect": {"turns": 2}}, r"see the run with `print\(sim.transcript\)`"),
+        (ask, {"script": HELLO, "expect": {"turns": 2}}, r"See the run with `print\(sim.transcript\)`"),
         (ask, {"script": HELLO, "expect": {"raises": "APIError"}}, "did not raise"),
         (ask, {"script": HELLO, "faults": DOWN, "expect": {"raises": "RateLimitError"}}, "InternalServerError"),
     ],

@@ -80,3 +80,10 @@ def test_keys_are_dummies_and_proxies_are_gone(monkeypatch):
     with quiet():
         assert [os.environ.get(name) for name in given] == [DUMMY_KEY, None, None]
     assert [os.environ[name] for name in given] == [*given.values()]
+
+
+def test_a_switch_for_telemetry_is_kept_offline(monkeypatch):
+    monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org")
+    with harness.simulate(script=[], expect={"requests": 0}):
+        assert [os.environ.get(name) for name in ("OPENAI_AGENTS_DISABLE_TRACING", "OPENAI_ORG_ID")] == ["1", None]
