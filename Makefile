@@ -3,7 +3,7 @@ PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/bin
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test lint switch-off bench pins
 .PRECIOUS: .venv/.has-%
 
 demo: .venv/.has-openai

@@ -8,13 +8,12 @@ from typing import Any
 from harness.cassette.model import Exchange
 from harness.support.errors import KeyPath, dotted
 from harness.support.masks import Masks
-from harness.support.text import quoted
+from harness.support.text import from_the_change, quoted
 from harness.wire import Endpoint
 from harness.wire.model import Json
 
 _ABSENT: Any = object()
 _MOST_DIFFERENCES_SHOWN = 6
-_CONTEXT_CHARACTERS = 40
 
 
 def _plainest(fields: Json) -> Json:
@@ -104,10 +103,6 @@ def _differences(recorded: Any, sent: Any, key: KeyPath) -> Iterator[tuple[KeyPa
 
 def _describe(key: KeyPath, recorded: Any, sent: Any) -> list[str]:
     if isinstance(recorded, str) and isinstance(sent, str):
-        same = next(
-            (i for i, (a, b) in enumerate(zip(recorded, sent, strict=False)) if a != b), len(min(recorded, sent))
-        )
-        if same > 2 * _CONTEXT_CHARACTERS:
-            recorded, sent = ("…" + text[same - _CONTEXT_CHARACTERS :] for text in (recorded, sent))
+        recorded, sent = from_the_change(recorded, sent)
     shown = ["nothing" if value is _ABSENT else quoted(value, 200) for value in (recorded, sent)]
     return [f"{dotted(key) or 'body'}:", f"  recorded: {shown[0]}", f"  sent:     {shown[1]}"]

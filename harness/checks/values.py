@@ -5,11 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from harness.support.text import quoted, seconds
+from harness.support.text import from_the_change, quoted, seconds
 from harness.support.validation import Count, Model, Pattern, Seconds, Text, mistake
 
 _LOOKS_AHEAD = re.compile(r"\$|\\[ZzB]|\(\?!")
-_CONTEXT_CHARACTERS = 40
 _LONGEST_TEXT_SHOWN = 1000
 
 
@@ -103,12 +102,8 @@ def text_misses(expected: str | TextSearch, actual: str | None) -> list[tuple[tu
 
 
 def side_by_side(first: str, second: str | None) -> tuple[str, str]:
-    """Two texts, quoted from a little before they part, so that shortening never hides the difference."""
     if second is not None:
-        pairs = enumerate(zip(first, second, strict=False))
-        same = next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
-        if same > 2 * _CONTEXT_CHARACTERS:
-            first, second = ("…" + text[same - _CONTEXT_CHARACTERS :] for text in (first, second))
+        first, second = from_the_change(first, second)
     return _shown(first), _shown(second)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 # Control codes but tab and newline, lone surrogates, non-characters, and the marks that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _MOST_CHOICES_SHOWN = 40
+_CONTEXT_CHARACTERS = 40
 
 
 def printable(text: str) -> str:
@@ -26,6 +27,15 @@ def _stand_in(value: object) -> object:
 
 def shorten(text: str, limit: int = 300) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit} more characters)"
+
+
+def from_the_change(first: str, second: str) -> tuple[str, str]:
+    """Two texts from a little before they part, so that shortening them never hides the difference."""
+    pairs = enumerate(zip(first, second, strict=False))
+    same = next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
+    if same <= 2 * _CONTEXT_CHARACTERS:
+        return first, second
+    return "…" + first[same - _CONTEXT_CHARACTERS :], "…" + second[same - _CONTEXT_CHARACTERS :]
 
 
 def quoted(value: object, limit: int = 300) -> str:

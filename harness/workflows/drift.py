@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +16,7 @@ from harness.support import secrets
 from harness.support.errors import InvalidInput
 from harness.support.files import shown
 from harness.support.masks import Masks
-from harness.support.text import as_json, quoted, shorten
+from harness.support.text import as_json, from_the_change, quoted, shorten
 from harness.transcript.events import Stopped
 from harness.wire.model import Reply, mapping
 from harness.workflows.suite import Suite
@@ -151,7 +150,9 @@ def _differences(recorded: _Behaviour, live: _Behaviour, tolerance: float) -> It
         was, now = recorded.arguments(tool), live.arguments(tool)
         gone, new = (list((Counter(one) - Counter(other)).elements()) for one, other in ((was, now), (now, was)))
         for old, changed in zip(gone, new, strict=False):
-            yield Difference("arguments", f"`{tool}` has other arguments" + both(*_from_the_change(old, changed)))
+            yield Difference(
+                "arguments", f"`{tool}` has other arguments" + both(*map(shorten, from_the_change(old, changed)))
+            )
         if not gone and not new and was != now and recorded.names == live.names:
             sequences = (shorten(", ".join(one)) for one in (was, now))
             yield Difference("order", f"the calls of `{tool}` come in another order" + both(*sequences))
@@ -168,12 +169,6 @@ def _differences(recorded: _Behaviour, live: _Behaviour, tolerance: float) -> It
         then, today = (sum(getattr(reply.usage, attribute) for reply in one.replies) for one in (recorded, live))
         if then and abs(today - then) > max(_FEWEST_TOKENS, tolerance * then):
             yield Difference("tokens", f"{side}: {then:,} recorded, {today:,} live ({(today - then) / then:+.0%})")
-
-
-def _from_the_change(first: str, second: str) -> tuple[str, str]:
-    """Or shortening two long texts could hide where they differ."""
-    start = max(0, len(commonprefix([first, second])) - 100)  # noqa: RUF071 - These are not paths.
-    return shorten("…" * bool(start) + first[start:]), shorten("…" * bool(start) + second[start:])
 
 
 def _changes_of_no_consequence(recorded: _Behaviour, live: _Behaviour) -> Iterator[str]:

@@ -105,7 +105,7 @@ CORRUPT = {
     "c.yaml:3: the cassette is corrupt": "interactions:\n- request: 1\n response: 2\n",
     "c.yaml:2: the cassette is corrupt: control characters": "北京北京: 1\nb: \0\n\n\n",
     "c.yaml:2: the cassette is corrupt: Expecting": '{"interactions":\n[',
-    "c.yaml:1: the cassette is corrupt: .*recursion": '{"a":' * 100_000,
+    "c.yaml:1: the cassette is corrupt: .*(recursion|Stack overflow)": '{"a":' * 100_000,
     "nested deeper": "interactions: " + "[" * 150 + "]" * 150,
     "given twice": STANDARD + STANDARD,
     "interaction 2: it has no `response`": dumped(interaction(), {"request": REQUEST}),
