@@ -134,7 +134,7 @@ class FreshModules:
                 tops |= {name} if shadows or not frames.is_library(file_of(sys.modules[name]) or "<frozen >") else set()
         tops = (tops & sys.modules.keys()) - _NEVER_RELOADED
         names = [name for name in sys.modules if name.partition(".")[0] in tops] if tops else []
-        for name in {*names, module} & sys.modules.keys() - _NEVER_RELOADED:
+        for name in ({*names, module} - _NEVER_RELOADED) & sys.modules.keys():
             if file_of(sys.modules[name]).endswith(".py") or not file_of(sys.modules[name]):
                 self._hidden[name] = sys.modules.pop(name)
         self._module = module
