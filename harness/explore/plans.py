@@ -121,6 +121,7 @@ class Planner:
             yield from _plain("thinking_first") if not reply.calls or sent.number in self._answered else ()
         if sent.number in self._answered:
             yield from _plain("unknown_tool", "wrong_arguments", "toggle_preamble", "extra_call")
+            yield from [("wrong_arguments", {"not_json": True})] * (sent.api == "openai")
             # With all but its last characters, a call parses leniently into something that can be run.
             length = len(reply.text) + sum(len(arguments_text(call)) for call in reply.calls)
             yield "truncate", {"after": max(0, length - 1)}

@@ -4,6 +4,7 @@ import anthropic
 import pytest
 
 import harness
+import harness
 from harness.world.faults import FAULTS
 from tests.backends.provider import calls, says, serving
 from tests.simulation.talk import TOOL_LOOP, WEATHER, ask, only_failure, run
@@ -104,6 +105,22 @@ def test_an_unusual_reply_or_tool(name, agent):
 def test_a_fault_that_changes_the_conversation_is_a_miss_in_a_recording(tapes):
     faults = [{"tool_error": {"tool": "get_weather"}}]
     assert "request 2 is not in" in only_failure(run(cassette=tapes["anthropic", False], tools=WEATHER, faults=faults))
+
+
+def test_arguments_that_do_not_parse_come_only_from_openai(agent):
+    faults = [{"wrong_arguments": {"request": 1, "not_json": True}}]
+    result = run(agent=agent, script=TOOL_LOOP, tools=WEATHER, faults=faults, expect=RECOVERS)
+    if agent["provider"] == "openai":
+        assert result.passed, result
+        assert "not a valid JSON object" in result.transcript.text
+    else:
+        assert "for `not_json` a request to OpenAI's API" in only_failure(result)
+
+
+def test_a_refusal_from_openai_has_no_content():
+    with harness.simulate(provider="openai", script=[], faults=[{"refusal": {"request": 1}}]) as sim:
+        [choice] = sim.client.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hi"}]).choices
+    assert (choice.finish_reason, choice.message.content) == ("content_filter", None)
 
 
 def test_a_truncated_call_never_runs(agent):

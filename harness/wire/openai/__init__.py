@@ -174,7 +174,7 @@ def _write_call(call: Block) -> Json:
 
 
 def _new_body(reply: Reply, now: float) -> Json:
-    content = None if reply.calls else ""
+    content = None if reply.calls or reply.stop_reason == "refusal" else ""
     choice = {
         "index": 0,
         "message": {"role": "assistant", "content": content, "refusal": None, "annotations": []},

@@ -90,7 +90,7 @@ class EmptyReply(_Inserted):
 
 
 class Refusal(_Inserted):
-    """A refusal, with no content."""
+    """A refusal, with no content: `[]` from Anthropic's API, and `null` from OpenAI's."""
 
     name = "refusal"
 
@@ -212,13 +212,17 @@ class WrongArguments(_Reshaping):
     """The model first calls the tool with arguments that do not fit its schema."""
 
     name = "wrong_arguments"
-    needs = "a reply that calls a tool that is not `strict`"
+    needs = "a reply that calls a tool that is not `strict`, and for `not_json` a request to OpenAI's API"
+    not_json: bool = False
+    """The arguments do not even parse. OpenAI's API passes on whatever text the model wrote."""
 
     def reshape(self, reply: Reply, request: Request) -> Reply | None:
         strict = [tool.name for tool in request.prompt.tools if tool.extra.get("strict")]
-        if not reply.calls or reply.calls[0]["name"] in strict:
+        if not reply.calls or reply.calls[0]["name"] in strict or (self.not_json and request.api.name != "openai"):
             return None
-        return replace(reply, blocks=[_call(reply.calls[0]["name"], {"unexpected": "value"}, request)])
+        call = _call(reply.calls[0]["name"], {"unexpected": "value"}, request)
+        unparsable = {"input": {}, "input_text": "{unexpected: value}"} if self.not_json else {}
+        return replace(reply, blocks=[call | unparsable])
 
 
 class NeverFinishes(_Reshaping):
