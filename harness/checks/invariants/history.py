@@ -8,9 +8,10 @@ from harness.checks.invariants.view import FINISHING_TOOL, TEXT_MARKER, Call, vi
 from harness.support.text import quoted, shorten
 from harness.transcript import Transcript
 from harness.transcript.events import Received, Sent
-from harness.wire.model import Message, Reply, text_of
+from harness.wire.model import Message, Reply, arguments_text, as_blocks, parse_arguments, text_of
 
 _SHORTEST_TELLING_RESULT = 6
+_NOTHING = ("", "None", "null")
 _NEVER_WORTH_THE_RISK = ("empty-assistant-content",)
 """Only a warning as a rule, since the API may have relaxed it. But it has ended real sessions, and gains nothing."""
 
@@ -79,7 +80,8 @@ def _change(reply: Reply, echo: Message) -> str | None:
     for call in echo.of_type("tool_use"):
         was = served.get(call.get("id"))
         is_changed = was and (was.get("name"), was.get("input")) != (call.get("name"), call.get("input"))
-        if was and is_changed and not reply.truncated:
+        # Arguments that were cut off or do not parse may be mended.
+        if was and is_changed and not reply.truncated and parse_arguments(arguments_text(was)) is not None:
             return f"with the call {was.get('name')} {quoted(was.get('input'))} changed to {quoted(call.get('input'))}"
     for kind in ("thinking", "redacted_thinking"):
         if any(block.get("type") == kind for block in reply.blocks) and not echo.of_type(kind):
@@ -107,14 +109,15 @@ def every_call_answered(transcript: Transcript) -> Iterator[str]:
 
 @invariant(
     "results-match-calls",
-    fix="Wait for each result, and keep it with its call's id. Do not pair them by name, or by finishing order.",
+    fix="Wait for each result or error, and send it under its call's id. Do not pair them by name or finishing order.",
 )
 def results_match_calls(transcript: Transcript) -> Iterator[str]:
-    """The result under a call's id is that call's own."""
+    """The result under a call's id is that call's own: not another's, and not an empty one in its place."""
     for calls in _by_reply(transcript):
         for call in calls:
             if call.was_not_awaited and call.name in transcript.watched_tools:
                 yield f"the call {call.name} of reply {call.request} never ran: its coroutine needs an `await`"
+            yield from _lost_output(call)
         outputs = [(call, ended.result or ended.error or "") for call in calls for _, ended in call.runs[-1:] if ended]
         for call, own in outputs:
             sent = text_of(call.result.get("content")) if call.result else ""
@@ -125,3 +128,18 @@ def results_match_calls(transcript: Transcript) -> Iterator[str]:
                         f"the call {call.name} {quoted(call.block.get('input'))} of reply {call.request} was answered "
                         f"with the result of {other.name} {quoted(other.block.get('input'))}"
                     )
+
+
+def _lost_output(call: Call) -> Iterator[str]:
+    if not (call.result and call.runs) or call.result.get("is_error"):
+        return
+    (started, ended), content = call.runs[-1], call.result.get("content")
+    is_text = not isinstance(content, list) or all(block.get("type") == "text" for block in as_blocks(content))
+    if not (ended and is_text and text_of(content).strip() in _NOTHING):
+        return
+    what, sent = f"the call {call.name} of reply {call.request}", quoted(text_of(content))
+    if ended.error and ended.error.partition(":")[2].strip():
+        yield f"{what} failed with {quoted(ended.error, 120)}, and the model was told only {sent}"
+    # A tool that is there for its effect may have nothing to say, whatever its stand-in returns.
+    elif (ended.result or "").strip() not in (*_NOTHING, "[]", "{}") and not started.side_effect:
+        yield f"{what} returned {quoted(ended.result, 120)}, and the model was told only {sent}"

@@ -10,6 +10,7 @@ from harness.transcript import Attempt, Transcript
 from harness.transcript.events import Event, Printed, Raised, Received, Sent, ToolEnded
 
 _MILLISECOND = 0.001
+_MILLISECONDS_IN_A_SECOND = 1000
 _NOTICEABLE_SECONDS = 0.25
 _SHORT_RETRY_AFTER_SECONDS = 10  # Beyond this, giving up may be the agent's time budget at work.
 _FEW_REPLIES = 3
@@ -35,15 +36,17 @@ def _is_same(one: Sent, other: Sent) -> bool:
     return one.history is other.history and one.prompt == other.prompt
 
 
-@invariant("honours-retry-after", fix="Read `retry-after` from the error's response, and wait at least that long.")
+@invariant("honours-retry-after", fix="Read `retry-after` from the error's response, and wait that many seconds.")
 def honours_retry_after(transcript: Transcript) -> Iterator[str]:
     """A request is not tried again before the time that the server named. An earlier one fails too, and uses up an
-    attempt."""
+    attempt. A wait that is 1,000 times too long has the unit wrong."""
     for turn in view(transcript).turns:
         for failure, _, again in turn.retries():
-            if failure.retry_after and (waited := again.at - failure.at) < failure.retry_after - _MILLISECOND:
-                told = seconds(failure.retry_after)
-                yield f"request {failure.number} was told to wait {told}, and was sent again after {seconds(waited)}"
+            told, waited = failure.retry_after, again.at - failure.at
+            is_wrong_unit = told and waited >= max(told, 1) * _MILLISECONDS_IN_A_SECOND - _MILLISECOND
+            if told and (waited < told - _MILLISECOND or is_wrong_unit):
+                number = failure.number
+                yield f"request {number} was told to wait {seconds(told)}, and was sent again after {seconds(waited)}"
 
 
 @invariant("backs-off", fix="Double the wait after each failed attempt, and add jitter.")

@@ -65,9 +65,9 @@ class Story:
     def fails(self, status=529, message="No.", code=None, **named):
         return self._exchange(None, "error", ApiError(status, message, code), **named)
 
-    def runs(self, bill="gas", returns="paid", error=None, **arguments):
+    def runs(self, bill="gas", returns="paid", error=None, side_effect=True, **arguments):
         run = len(self.transcript.of(e.ToolStarted)) + 1
-        self._add(e.ToolStarted, "pay", run, {"bill": bill} | arguments, True)
+        self._add(e.ToolStarted, "pay", run, {"bill": bill} | arguments, side_effect)
         return self._add(e.ToolEnded, "pay", run, None if error else returns, error, error and "tool_error")
 
     def waits(self, seconds):

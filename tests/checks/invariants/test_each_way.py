@@ -28,6 +28,10 @@ def kept(story, words):
     return story.keeps("assistant", text(words))
 
 
+def told(story, content, **fields):
+    return story.keeps("assistant", A).keeps("user", result("a", content) | fields).answers()
+
+
 BROKEN = {
     "valid-requests": {"a rejected request": Story().fails(400, rejected_by="blank-text").raises()},
     "history-intact": {
@@ -41,9 +45,14 @@ BROKEN = {
         "swapped": both_run()
         .keeps("assistant", A, B)
         .keeps("user", result("a", "water is paid"), result("b", "gas is paid"))
-        .answers()
+        .answers(),
+        "a result is lost": told(Story().gets(A).runs(side_effect=False), "None"),
+        "an error is swallowed": told(Story().gets(A).runs(error="OSError: no"), ""),
     },
-    "honours-retry-after": {"too soon": Story().fails(429, retry_after=30).waits(29).answers()},
+    "honours-retry-after": {
+        "too soon": Story().fails(429, retry_after=30).waits(29).answers(),
+        "in milliseconds": Story().fails(429, retry_after=30).waits(30_000).answers(),
+    },
     "backs-off": {
         "no wait": Story().fails().fails().answers(),
         "the same wait": Story().fails().waits(1).fails().waits(1).fails().raises(),
@@ -125,6 +134,13 @@ CORRECT = {
     .keeps("assistant", A, B)
     .keeps("user", result("b", "OK: water is paid"), result("a", "Fine."))
     .answers(),
+    "an effect with nothing to say": told(Story().gets(A).runs(), ""),
+    "an empty result is sent as it is": told(Story().gets(A).runs(returns="null", side_effect=False), "None"),
+    "a result that is an image": told(Story().gets(A).runs(side_effect=False), [{"type": "image"}]),
+    "an error with no message": told(Story().gets(A).runs(error="OSError: "), ""),
+    "an error that is only flagged": told(Story().gets(A).runs(error="OSError: no"), "None", is_error=True),
+    "arguments that do not parse are mended": told(Story().gets(A | {"input": {}, "input_text": "{bill}"}), "No."),
+    "a wait well over the named one": Story().fails(429, retry_after=0.05).waits(60).answers(),
     "a named wait": Story().fails(429, retry_after=30).waits(30).answers(),
     "another model at once": Story().fails(429, retry_after=30).answers(model="b"),
     "giving up on a long wait": Story().fails(429, retry_after=30).raises(),
