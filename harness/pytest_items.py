@@ -9,14 +9,17 @@ from types import ModuleType
 import pytest
 from syrupy.assertion import SnapshotAssertion
 
-from harness import explore, snapshots
+from harness import snapshots
 from harness.scenario.loader import load
 from harness.scenario.runner import Scenario, Variant
 from harness.simulation.stage import skip_reason
 from harness.snapshots.extension import extension_for
 from harness.support.errors import InvalidInput
 from harness.support.text import printable
+from harness.workflows.once import Recordings
 from harness.workflows.suite import Suite
+
+_RECORDINGS = pytest.StashKey[Recordings]()
 
 
 class ScenarioCollector(pytest.Module):
@@ -44,6 +47,7 @@ class ScenarioCollector(pytest.Module):
 
     def _test(self, scenario: Scenario, variant: Variant) -> Callable[..., None]:
         mode, options = self.config.getoption("harness_mode"), self.config.option
+        recordings = self.config.stash.setdefault(_RECORDINGS, Recordings())
 
         def scenario_test(snapshot: SnapshotAssertion) -> None:
             reason = skip_reason(mode, variant.spec.script, variant.spec.cassette)
@@ -52,7 +56,7 @@ class ScenarioCollector(pytest.Module):
             is_new = options.update_new_snapshots_only and not variant.snapshot_path.exists()
             try:
                 scenario.check_mode(mode)
-                result = explore.run_variant(variant, mode, update=options.update_snapshots or is_new)
+                result = recordings.run(variant, mode, update=options.update_snapshots or is_new)
             except InvalidInput as error:
                 raise _failure([str(error)]) from None
             if not result.passed:

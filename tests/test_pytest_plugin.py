@@ -156,6 +156,15 @@ def test_the_mode_comes_from_the_command_line(project, monkeypatch):
     project.runpytest("--harness-mode=replay", "scenarios/scripted.yaml").assert_outcomes(failed=1)
 
 
+def test_a_cassette_that_two_scenarios_name_is_recorded_once(project, monkeypatch):
+    for name in ("first", "second"):
+        project.add(f"scenarios/{name}.yaml", "user: Hi\ncassette: ../both.yaml\nexpect: {answer: Live.}")
+    with serving(monkeypatch) as server:
+        server.answers += [says("Live."), says("Other.")]
+        project.runpytest("--harness-mode=record").assert_outcomes(passed=2)
+        assert len(server.requests) == 1
+
+
 def test_a_suite_without_scenarios_imports_no_sdk(project):
     project.add("config.yaml", "a: b")
     project.makepyfile("""

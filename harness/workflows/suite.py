@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from harness import explore, snapshots
+from harness import snapshots
 from harness.scenario.loader import discover, load
-from harness.scenario.runner import Result, Scenario, Variant
+from harness.scenario.runner import Scenario, Variant
 from harness.simulation.stage import skip_reason
 from harness.support.errors import InvalidInput
 from harness.support.files import shown
 from harness.transcript import Transcript
+from harness.workflows.once import Recordings
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,7 @@ class Suite:
         self._mode, self._update = mode, update
         self._named = {Path(os.path.abspath(path)) for path in paths}
         self._snapshots_of: dict[Path, set[Path]] = {}
-        self._recorded_by: dict[str, Path] = {}
+        self._recordings = Recordings()
 
     def load(self, path: Path) -> Scenario:
         scenario = load(path)
@@ -76,7 +77,7 @@ class Suite:
         self.has_run_any |= not unsuited
         if reason := unsuited or self.pass_over(variant):
             return Entry(variant.path, variant.name, "skipped", notes=[reason], description=spec.description)
-        result = self._result(variant)
+        result = self._recordings.run(variant, self._mode, update=self._update)
         status: Literal["passed", "failed"] = "passed" if result.passed else "failed"
         return Entry(
             variant.path,
@@ -89,20 +90,6 @@ class Suite:
             result.snapshot,
         )
 
-    def _result(self, variant: Variant) -> Result:
-        if self._mode != "record" or not variant.spec.cassette:
-            return explore.run_variant(variant, self._mode, update=self._update)
-        cassette = os.path.realpath(variant.spec.cassette)
-        if first := self._recorded_by.get(cassette):  # Recording it again would lose what was just paid for.
-            result = explore.run_variant(variant, "replay", update=self._update)
-            note = f"replayed, since {shown(first)} has just recorded the same cassette"
-            return replace(result, notes=[*result.notes, note])
-        before = _version(cassette)
-        result = explore.run_variant(variant, "record", update=self._update)
-        if _version(cassette) != before:
-            self._recorded_by[cassette] = variant.path
-        return result
-
     def orphaned_snapshots(self) -> list[str]:
         """Only where every scenario of a folder was loaded. They are reported, and never deleted."""
         used = {snapshot for snapshots_ in self._snapshots_of.values() for snapshot in snapshots_}
@@ -112,7 +99,3 @@ class Suite:
             if stored and all(path in self._snapshots_of for path in discover([folder]) if path.parent == folder):
                 orphans += map(shown, stored)
         return orphans
-
-
-def _version(path: str) -> tuple[int, int] | None:
-    return (os.stat(path).st_ino, os.stat(path).st_mtime_ns) if os.path.exists(path) else None
