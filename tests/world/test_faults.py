@@ -4,7 +4,6 @@ import anthropic
 import pytest
 
 import harness
-import harness
 from harness.world.faults import FAULTS
 from tests.backends.provider import calls, says, serving
 from tests.simulation.talk import TOOL_LOOP, WEATHER, ask, only_failure, run
