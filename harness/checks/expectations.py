@@ -173,10 +173,9 @@ def _stable_prefix(_: bool, transcript: Transcript) -> Iterator[Failure]:
 
 def _rejections(transcript: Transcript) -> list[str]:
     return [
-        f"request {event.number} was rejected for breaking {event.rejected_by}"
-        + (f": {event.error.status} {shorten(event.error.message, 1000)}" if event.error else "")
-        for event in transcript.of(Received)
-        if event.rejected_by
+        f"{request} was rejected for breaking {rule}"
+        + (f": {error.status} {shorten(error.message, 1000)}" if error else "")
+        for request, rule, error in transcript.rejections()
     ][:_MOST_ITEMS_SHOWN]
 
 

@@ -6,10 +6,20 @@ from typing import Any, TypeVar
 
 from harness.support import secrets
 from harness.support.masks import Masks
-from harness.transcript.events import Event, Outcome, Printed, Raised, Received, Returned, Sent, ToolStarted
+from harness.transcript.events import (
+    Event,
+    Outcome,
+    Printed,
+    Raised,
+    Received,
+    Returned,
+    Sent,
+    TokensCounted,
+    ToolStarted,
+)
 from harness.transcript.history import History
 from harness.transcript.text import render
-from harness.wire.model import Block, Reply
+from harness.wire.model import ApiError, Block, Reply
 
 E = TypeVar("E", bound=Event)
 
@@ -167,7 +177,15 @@ class Transcript:
 
     @property
     def rejected(self) -> list[str]:
-        return [event.rejected_by for event in self.of(Received) if event.rejected_by]
+        return [rule for _, rule, _ in self.rejections()]
+
+    def rejections(self) -> list[tuple[str, str, ApiError | None]]:
+        """Each request that was rejected: its name in words, the rule that it broke, and the API's answer."""
+        return [
+            (f"request {e.number}" if type(e) is Received else "a request to count tokens", e.rejected_by, e.error)
+            for e in self.events
+            if isinstance(e, Received | TokensCounted) and e.rejected_by
+        ]
 
     @property
     def input_tokens(self) -> int:

@@ -51,6 +51,8 @@ class Received:
 @dataclass(frozen=True, slots=True)
 class TokensCounted:
     at: float
+    rejected_by: str | None = None
+    error: ApiError | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,8 +79,10 @@ class Renderer:
                 yield from _indented(self._request(event))
             case e.Received():
                 yield from self._response(event)
-            case e.TokensCounted():
+            case e.TokensCounted(rejected_by=None):
                 yield "tokens counted"
+            case e.TokensCounted():
+                yield f"tokens not counted, breaking {event.rejected_by}"
             case e.ToolStarted():
                 yield f"tool {event.name} starts: {self._json(event.arguments)}"
             case e.ToolEnded(error=None):

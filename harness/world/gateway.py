@@ -57,6 +57,10 @@ def _parsed(content: bytes) -> Any:
     return None
 
 
+def _first_error(violations: list[Violation]) -> Violation | None:
+    return next((violation for violation in violations if violation.severity == "error"), None)
+
+
 class Gateway:
     def __init__(
         self, run: Run, backend: Backend, faults: FaultPlan, rules: RuleSettings, limits: Limits, seed: int
@@ -95,7 +99,7 @@ class Gateway:
                 tuple(violations),
             )
         )
-        broken = next((violation for violation in violations if violation.severity == "error"), None)
+        broken = _first_error(violations)
         refusal = broken.error if broken else _NO_THREAD if self._backend.is_fake and not is_joined else None
         response, fault = self._respond(request, refusal)
         exchange = self._open[request.number] = self._deliver(request, response, fault, None if fault else broken)
@@ -195,7 +199,8 @@ class Gateway:
         """The rule behind a real provider's rejection, if we know it."""
         if self._backend.is_fake or not received.error or received.error.status != 400:
             return None
-        return next((violation.rule for violation in self._check(request) if violation.severity == "error"), None)
+        broken = _first_error(self._check(request))
+        return broken.rule if broken else None
 
     def _record(self, request: Request, received: Received) -> None:
         self.run.record(received)
@@ -205,9 +210,9 @@ class Gateway:
                 self._threads[received.reply.id] = (request.body, received.reply)
 
     def _count_tokens(self, request: Request) -> Exchange:
-        self.run.record(TokensCounted(self.run.now))
-        broken = [v for v in self._check(request) if v.severity == "error"] if self._backend.is_fake else []
-        response = error_response(broken[0].error, request) if broken else self._ask(request)
+        broken = _first_error(self._check(request)) if self._backend.is_fake else None
+        self.run.record(TokensCounted(self.run.now, *((broken.rule, broken.error) if broken else ())))
+        response = error_response(broken.error, request) if broken else self._ask(request)
         response.commit()
         try:
             if not response.status:

@@ -145,9 +145,28 @@ def test_counting_tokens_agrees_with_usage_and_uses_no_step():
             for text in ("Hi", "Hi " * 100)
         )
         assert short == ask(sim.client).usage.input_tokens < long
+    assert sim.transcript.requests == 1
+
+
+def count_badly_and_go_on(**keys):
+    with harness.simulate(script=[HELLO], **keys) as sim:
         with pytest.raises(anthropic.BadRequestError):
             sim.client.messages.count_tokens(model="claude-sonnet-5", messages=[])
-    assert sim.transcript.requests == 1
+        ask(sim.client)
+    return sim.transcript
+
+
+def test_a_rejected_count_fails_the_run_though_the_agent_swallows_it():
+    with pytest.raises(harness.RunFailed, match="a request to count tokens was rejected for breaking"):
+        count_badly_and_go_on()
+    with pytest.raises(harness.RunFailed, match="a request to count tokens breaks the rule"):
+        count_badly_and_go_on(expect={"rejected": "any", "invariants": ["valid-requests"]})
+
+
+def test_a_rejected_count_can_be_expected_and_is_in_the_snapshot():
+    transcript = count_badly_and_go_on(expect={"rejected": "any"})
+    [rule] = transcript.rejected
+    assert f"tokens not counted, breaking {rule}" in str(transcript)
 
 
 def test_the_prompt_cache_is_written_read_and_expires():

@@ -7,7 +7,7 @@ from harness.checks.invariants.table import invariant
 from harness.checks.invariants.view import FINISHING_TOOL, TEXT_MARKER, Call, view
 from harness.support.text import quoted, shorten
 from harness.transcript import Transcript
-from harness.transcript.events import Received, Sent
+from harness.transcript.events import Sent
 from harness.wire.model import Message, Reply, arguments_text, as_blocks, parse_arguments, text_of
 
 _SHORTEST_TELLING_RESULT = 6
@@ -28,9 +28,9 @@ def valid_requests(transcript: Transcript) -> Iterator[str]:
             # An agent cannot count tokens, so it may learn of the window from the error, and then shorten.
             if is_serious and (broken.rule != "context-overflow" or sent is requests[-1]):
                 yield f"request {sent.number} breaks the rule {broken.rule}: {shorten(broken.error.message)}"
-    for received in transcript.of(Received):
-        if received.rejected_by not in (None, "context-overflow") and received.error:
-            yield f"request {received.number} breaks the rule {received.rejected_by}: {shorten(received.error.message)}"
+    for request, rule, error in transcript.rejections():
+        if rule != "context-overflow" and error:
+            yield f"{request} breaks the rule {rule}: {shorten(error.message)}"
 
 
 @invariant("history-intact", fix="Append each reply's whole `content` once, unchanged, and only after it has arrived.")
