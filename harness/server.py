@@ -43,8 +43,8 @@ def serve(
     spec = variant.spec
     with variant.placing_errors():
         _refuse_what_cannot_be_seen(variant)
-        plugins.load(spec.plugins)
-        stage = Stage(spec, choose_mode(spec, mode), [str(variant.root)])  # Live, the client brings the key.
+        with plugins.loaded(spec.plugins):
+            stage = Stage(spec, choose_mode(spec, mode), [str(variant.root)])  # Live, the client brings the key.
         front = Front(stage, os.environ, port)
     keys = {name: key for name, key in guard.offline_environment().items() if key and not stage.is_live}
     with front:

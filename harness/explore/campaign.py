@@ -17,6 +17,7 @@ from harness.explore.plans import Planner
 from harness.explore.shrink import shrink
 from harness.explore.situations import SITUATIONS
 from harness.explore.subject import Plan, Subject, Trial
+from harness.scenario import plugins
 from harness.scenario.runner import Variant
 from harness.scenario.schema import ExploreSpec
 from harness.support.errors import InvalidInput
@@ -58,7 +59,11 @@ class Campaign:
     def run(self, on_progress: Callable[[int, int], None] = lambda runs, found: None) -> Report:
         """Ctrl-C ends the search, and what was found is still shrunk. A second one keeps it as it is."""
         started = real.monotonic()
-        with tempfile.TemporaryDirectory(prefix="harness-") as folder:
+        with (
+            self._origin.placing_errors(),
+            plugins.loaded(self._origin.spec.plugins),
+            tempfile.TemporaryDirectory(prefix="harness-") as folder,
+        ):
             self._subject, baseline = start.prepare(self._origin, self._options, folder)
             report = self._begin(baseline)
             first_seen = dict.fromkeys(breaches(baseline, self._invariants), baseline.plan)

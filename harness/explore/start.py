@@ -10,7 +10,7 @@ from harness.cassette.reader import looks_like_cassette
 from harness.explore import scripts, stand_ins
 from harness.explore.probe import probe
 from harness.explore.subject import Plan, Subject, Trial, origin_for
-from harness.scenario import document, from_recording, plugins
+from harness.scenario import document, from_recording
 from harness.scenario.loader import SUFFIXES, discover, load
 from harness.scenario.runner import Variant
 from harness.scenario.schema import ExploreSpec
@@ -50,8 +50,6 @@ def prepare(origin: Variant, options: ExploreSpec, scratch_folder: str) -> tuple
     spec = origin.spec
     if spec.agent.kind == "command":
         raise InvalidInput(f"{origin.document.place(('agent',))}: only an agent in this process can be explored")
-    with origin.placing_errors():
-        plugins.load(spec.plugins)
     data = {key: value for key, value in origin.document.data.items() if key not in _LEFT_OUT}
     data["limits"] = _LIMITS | data.get("limits", {})
     if spec.agent.kind != "loop":

@@ -65,8 +65,8 @@ class Variant:
         with self.placing_errors():
             chosen = choose_mode(spec, mode)
             self.require_key(chosen)
-            plugins.load(spec.plugins)
-            return Stage(spec, chosen, [str(self.root)])
+            with plugins.loaded(spec.plugins):
+                return Stage(spec, chosen, [str(self.root)])
 
     def require_key(self, mode: Mode) -> None:
         agent = self.spec.agent

@@ -1,5 +1,7 @@
 """`expect.invariants`, `waive`, and invariants of the user's own."""
 
+import runpy
+
 import pytest
 
 import harness
@@ -27,12 +29,8 @@ SLOW = {"script": [{"say": "Hello.", "takes": 40}], "expect": {"invariants": "al
 
 @pytest.fixture(autouse=True)
 def _only_built_in_invariants():
-    plugins.load([])
-    before = dict(INVARIANTS)
-    yield
-    plugins.load([])
-    INVARIANTS.clear()
-    INVARIANTS.update(before)
+    with plugins.loaded([]):
+        yield
 
 
 @pytest.fixture
@@ -86,6 +84,37 @@ def test_a_plugin_holds_for_its_own_scenario_only(plugin):
     assert run(**SLOW | {"script": [{"say": "Hello."}]}, plugins=plugin).passed
     assert run(**SLOW, plugins=plugin, waive={"is-quick": "A batch job."}).passed
     assert run(**SLOW).passed
+
+
+def test_a_plugin_leaves_nothing_for_a_later_simulate(plugin):
+    assert not run(**SLOW, plugins=plugin).passed
+    with harness.simulate(**SLOW) as sim:
+        ask(sim.client)
+    assert sim.transcript.elapsed == 40
+
+
+@pytest.mark.parametrize("folder", [".", "elsewhere", "site-packages"])
+def test_an_invariant_that_a_plugin_imports_holds_every_time(tmp_path, monkeypatch, folder):
+    write(tmp_path / folder / "house/rules.py", PLUGIN)
+    write(tmp_path / folder / "house/__init__.py", "from house import rules")
+    if folder != ".":
+        monkeypatch.syspath_prepend(tmp_path / folder)
+    own = "import harness, house\nharness.invariant('is-lenient', fix='')(lambda transcript: None)"
+    plugin = str(write(tmp_path / "mine.py", own))
+    for _ in range(2):
+        assert "is-quick is broken" in only_failure(run(**SLOW, plugins=plugin))
+
+
+def test_a_plugin_cannot_replace_an_invariant_of_another_file(plugin):
+    harness.invariant("is-quick", fix="Nothing.")(lambda transcript: "it is never quick enough")
+    with pytest.raises(harness.InvalidInput, match=r"defines `is-quick`, and so does .*test_in_scenarios\.py"):
+        run(**SLOW, plugins=plugin)
+    assert "never quick enough" in only_failure(run(**SLOW))
+
+
+def test_a_plugin_that_python_has_already_run_is_no_rival(plugin):
+    runpy.run_path(plugin)
+    assert "is-quick is broken" in only_failure(run(**SLOW, plugins=plugin))
 
 
 def test_a_campaign_searches_for_a_plugins_invariant(plugin):
