@@ -10,16 +10,20 @@ from harness.support.errors import KeyPath, dotted
 from harness.support.masks import Masks
 from harness.support.text import from_the_change, quoted
 from harness.wire import Endpoint
-from harness.wire.model import Json
 
 _ABSENT: Any = object()
 _MOST_DIFFERENCES_SHOWN = 6
+_USERS_DATA = frozenset(("input", "input_examples", "input_schema", "parameters", "schema"))
+"""The model reads these as they are, so a null in them means something."""
 
 
-def _plainest(fields: Json) -> Json:
+def _plainest(value: Any) -> Any:
     """One spelling for all the ways to say the same thing."""
-    if None in fields.values():
-        fields = {key: value for key, value in fields.items() if value is not None}
+    if type(value) is list:
+        return [_plainest(item) for item in value]
+    if type(value) is not dict:
+        return value
+    fields = {key: item if key in _USERS_DATA else _plainest(item) for key, item in value.items() if item is not None}
     if fields.get("is_error") is False:
         del fields["is_error"]
     for key in ("content", "system"):
@@ -33,14 +37,14 @@ def _number(text: str) -> float:
     return int(value) if (value := float(text)).is_integer() else value
 
 
-_decoder = json.JSONDecoder(object_hook=_plainest, parse_float=_number)
+_decoder = json.JSONDecoder(parse_float=_number)
 _encoder = json.JSONEncoder(sort_keys=True)
 
 
 def canonical(body: bytes, masks: Masks) -> Any:
     text = body.decode("utf-8", "replace")
     try:
-        value = _decoder.decode(text)
+        value = _plainest(_decoder.decode(text))
     except (ValueError, RecursionError):
         value = text
     if isinstance(value, dict) and value.get("stream") is False:

@@ -50,11 +50,22 @@ def test_what_makes_no_difference(changes):
             {"messages": [MESSAGES[0], assistant(use("1", "look", deep=1)), MESSAGES[2]]},
             "messages[1].content[0].input.deep",
         ),
+        (
+            {"messages": [MESSAGES[0], assistant(use("1", "look", deep=True, owner=None)), MESSAGES[2]]},
+            "messages[1].content[0].input.owner",
+        ),
     ],
 )
 def test_what_misses_is_named(changes, field):
     assert index(RECORDED).answers_to(ENDPOINT, sent(**changes)) == []
     assert index(RECORDED).nearest(ENDPOINT, sent(**changes))[1][0] == f"{field}:"
+
+
+@pytest.mark.parametrize("key", ["input_schema", "parameters", "schema"])
+def test_a_null_in_a_schema_makes_a_difference(key):
+    recorded = index(RECORDED | {"tools": [{key: {"const": None}}]})
+    assert recorded.answers_to(ENDPOINT, sent(tools=[{key: {"const": None}, "strict": None}]))
+    assert recorded.answers_to(ENDPOINT, sent(tools=[{key: {}}])) == []
 
 
 @pytest.mark.parametrize("url", [URLS["openai"], URLS["anthropic"] + "/count_tokens"])
