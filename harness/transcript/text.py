@@ -16,7 +16,17 @@ from harness.support.masks import Masks
 from harness.support.text import as_json, count, printable, seconds
 from harness.transcript import events as e
 from harness.transcript.history import History
-from harness.wire.model import Block, Message, Prompt, Reply, arguments_text, as_blocks, parse_arguments
+from harness.wire.model import (
+    Block,
+    Message,
+    Prompt,
+    Reply,
+    arguments_text,
+    as_blocks,
+    is_same,
+    mapping,
+    parse_arguments,
+)
 
 HEADER = "# harness transcript, format 1"
 
@@ -154,7 +164,7 @@ class Renderer:
 
     def _blocks(self, role: str, blocks: list[Block]) -> Iterator[str]:
         for block in blocks:
-            cached = " (cache mark)" if block.get("cache_control") else ""
+            cached = _cache_mark(block)
             match block.get("type"):
                 case "text":
                     yield from self._field(role + cached, block.get("text"))
@@ -209,8 +219,15 @@ def _injected(fault: str | None) -> str:
     return f" [fault: {fault}]" if fault else ""
 
 
+def _cache_mark(block: Block) -> str:
+    if not (mark := block.get("cache_control")):
+        return ""
+    lifetime = mapping(mark).get("ttl")
+    return " (cache mark)" if lifetime in (None, "5m") else f" (cache mark for {printable(str(lifetime))})"
+
+
 def _is_echo(message: Message, reply: Reply) -> bool:
-    return message.role == "assistant" and [*map(_essence, message.blocks)] == [*map(_essence, reply.blocks)]
+    return message.role == "assistant" and is_same([*map(_essence, message.blocks)], [*map(_essence, reply.blocks)])
 
 
 def _essence(block: Block) -> Block:

@@ -23,6 +23,15 @@ def mapping(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
+def is_same(one: Any, other: Any) -> bool:
+    """Equal as JSON values. To Python, `true` equals 1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(is_same(value, other[key]) for key, value in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(is_same, one, other))
+    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
+
+
 def as_blocks(content: Any) -> list[Block]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
 

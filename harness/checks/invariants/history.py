@@ -8,7 +8,7 @@ from harness.checks.invariants.view import FINISHING_TOOL, TEXT_MARKER, Call, vi
 from harness.support.text import quoted, shorten
 from harness.transcript import Transcript
 from harness.transcript.events import Sent
-from harness.wire.model import Message, Reply, arguments_text, as_blocks, parse_arguments, text_of
+from harness.wire.model import Message, Reply, arguments_text, as_blocks, is_same, parse_arguments, text_of
 
 _SHORTEST_TELLING_RESULT = 6
 _NOTHING = ("", "None", "null")
@@ -79,7 +79,7 @@ def _change(reply: Reply, echo: Message) -> str | None:
     served = {call.get("id"): call for call in reply.calls}
     for call in echo.of_type("tool_use"):
         was = served.get(call.get("id"))
-        is_changed = was and (was.get("name"), was.get("input")) != (call.get("name"), call.get("input"))
+        is_changed = was and not all(is_same(was.get(key), call.get(key)) for key in ("name", "input"))
         # Arguments that were cut off or do not parse may be mended.
         if was and is_changed and not reply.truncated and parse_arguments(arguments_text(was)) is not None:
             return f"with the call {was.get('name')} {quoted(was.get('input'))} changed to {quoted(call.get('input'))}"
