@@ -20,11 +20,20 @@ def _names_one_tool(pattern: Any) -> Any:
     return pattern
 
 
-def _has_no_blank(pattern: Any) -> Any:
+def _can_match(pattern: Any) -> Any:
     for key, value in arguments_of(pattern).items():
         if value is None:
             raise mistake(f"`{key}` has no value. Give it one, or remove it.", name_of(pattern), key)
+        if _holds_empty_range(value):
+            raise mistake(f"in `{key}`, `min` is above `max`, so this cannot fail", name_of(pattern), key)
     return pattern
+
+
+def _holds_empty_range(value: Any) -> bool:
+    if is_range(value):
+        return len(value) == 2 and value["min"] > value["max"]
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(map(_holds_empty_range, inner))
 
 
 Call = Annotated[str | dict[str, dict[str, Any]], AfterValidator(_names_one_tool)]
@@ -37,7 +46,7 @@ class CallRules(Model):
     """These calls came in this order. Others may come before, between and after."""
     any_order: Calls | None = None
     """Each of these is a different one of the calls. There may be others."""
-    never: Annotated[list[Annotated[Call, AfterValidator(_has_no_blank)]], Field(min_length=1)] | None = None
+    never: Annotated[list[Annotated[Call, AfterValidator(_can_match)]], Field(min_length=1)] | None = None
     """The code of these tools never ran, or never with these arguments."""
 
     @model_validator(mode="after")

@@ -68,6 +68,8 @@ def build(events: Iterable[Any], lines: dict[KeyPath, int] | None = None, *, for
             if event.anchor:
                 anchors[event.anchor] = (value, size, 0)
             if is_key and value == "<<" and not event.style:
+                if parent.merged:
+                    raise YamlError(_line(event), "duplicate key: `<<` is given twice. Write `<<: [*first, *second]`.")
                 parent.key = _MERGE
                 continue
         elif kind in ("MappingStartEvent", "SequenceStartEvent"):

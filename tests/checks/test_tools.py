@@ -4,6 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+import harness
 from harness.checks.calls import unmatched
 from harness.transcript import ToolCall
 from tests.checks.expecting import failures, only_failure
@@ -144,6 +145,12 @@ class TestToolsThatCannotBeSeen:
 
 def test_a_run_of_an_unwatched_tool_cannot_be_confirmed():
     assert "patch" in only_failure(Run(tools=[tool("refund")]).answer(), tool_runs={"refund": 1}).advice
+
+
+@pytest.mark.parametrize("value", [{"min": 5, "max": 0}, {"to": [{"min": 5, "max": 0}]}])
+def test_never_with_an_empty_range_is_refused(value):
+    with pytest.raises(harness.InvalidInput, match="`min` is above `max`"):
+        harness.simulate(script=[{"say": "Hi"}], expect={"tool_calls": {"never": [{"pay": {"cents": value}}]}})
 
 
 def test_never_with_a_misspelt_argument_fails():

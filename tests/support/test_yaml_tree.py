@@ -63,6 +63,7 @@ LAUGHS = "- &a0 [x]\n" + "".join(f"- &a{n + 1} [{f'*a{n}, ' * 10}]\n" for n in r
         ("a: {{name}}", 1, "put it in quotes"),
         ("a: &a [*a]", 1, "no finished anchor"),
         ("<<: 1", 1, "merges only mappings"),
+        ("<<: {a: 1}\n<<: {a: 2}", 2, "`<<` is given twice"),
         pytest.param(nested(MAX_DEPTH + 1), 1, "nested deeper", id="deep"),
         pytest.param(f"- &a {nested(50)}\n- {nested(MAX_DEPTH - 50, '*a')}", 2, "nested deeper", id="deep by alias"),
         pytest.param(LAUGHS, 7, "aliases expand", id="wide by alias"),
