@@ -23,7 +23,9 @@ LIMIT_BYTES = 200 * files.MEGABYTE
 _STALE_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
 _SERVER_TIME_HEADERS = ("x-envoy-upstream-service-time", "openai-processing-ms")
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-_INTERACTIONS = re.compile(rb'^(\xef\xbb\xbf)?interactions:|^(\xef\xbb\xbf)?\{[^{}]*"interactions"', re.MULTILINE)
+_INTERACTIONS = re.compile(
+    rb'^(\xef\xbb\xbf)?(interactions:|\{[^{}]*"interactions")|"interactions":\s*\[\s*\{\s*"request"', re.MULTILINE
+)
 _SCENARIO_KEY = re.compile(rb"^(\xef\xbb\xbf)?(user|agent|script|expect):", re.MULTILINE)
 
 

@@ -72,6 +72,11 @@ def test_every_dialect_reads_the_same(tmp_path, dialect, name):
     assert reader.looks_like_cassette(tmp_path / name)
 
 
+def test_json_with_its_label_first_looks_like_a_cassette(tmp_path):
+    (tmp_path / "c.yaml").write_text(json.dumps({"metadata": {"harness": {}}, "interactions": [interaction()]}))
+    assert reader.looks_like_cassette(tmp_path / "c.yaml")
+
+
 def test_a_scenario_does_not_look_like_a_cassette(tmp_path):
     (tmp_path / "s.yaml").write_text("user: |\n  interactions:\nscript: [{say: Hi}]")
     assert not reader.looks_like_cassette(tmp_path / "s.yaml")
