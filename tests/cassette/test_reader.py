@@ -177,6 +177,15 @@ def test_any_damage_to_the_text_gives_a_result_or_invalid_input(text, at, lost, 
     read_and_use(inserted)
 
 
+@given(st.integers(0, 300), st.integers(0, 20), st.binary(max_size=4))
+def test_any_damage_to_a_compressed_body_gives_a_result_or_invalid_input(at, lost, inserted):
+    whole = interaction()
+    packed = gzip.compress(json.dumps(QUESTION).encode(), mtime=0)
+    at %= len(packed)
+    whole["response"]["body"] = {"string": packed[:at] + inserted + packed[at + lost :]}
+    read_and_use(yaml.dump({"interactions": [whole]}, Dumper=yaml.CSafeDumper))
+
+
 def places(value):
     for key in range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ():
         yield value, key

@@ -265,8 +265,17 @@ def test_any_data_gives_a_scenario_or_a_refusal(example, where, which, new_key, 
     assert loads_or_is_refused(data)
 
 
+@settings(max_examples=25)
+@given(VALUES)
+def test_any_value_under_each_key_gives_a_scenario_or_a_refusal(value):
+    for key in ScenarioFile.model_fields:
+        for held in (value, [value], {"a": value}):
+            assert loads_or_is_refused({"user": "Hi", "script": [{"say": "Hello."}], key: held})
+
+
 PIECES = st.sampled_from(
-    [bytes([one]) for one in b"\n\t\r\0\xff:-?[]{}&*!|>'\"%#\\, "] + [b"<<: ", b"&a ", b"*a", b"!!"]
+    [bytes([one]) for one in b"\n\t\r\0\xff:-?[]{}&*!|>'\"%#\\, "]
+    + [b"<<: ", b"&a ", b"*a", b"!!", b'"\\U99999999"', b'"\\ud800"', b"%YAML 1.9\n---\n"]
 )
 
 
@@ -275,5 +284,7 @@ PIECES = st.sampled_from(
 def test_any_bytes_give_a_scenario_or_a_refusal(example, start, length, pieces):
     data = example.read_bytes().replace(b"extends:", b"#")
     start %= len(data)
-    Path("a.yaml").write_bytes(data[:start] + b"".join(pieces) + data[start + length :])
-    assert loads_or_is_refused("a.yaml")
+    inserted = b"".join(pieces)
+    for damaged in (data[:start] + inserted + data[start + length :], inserted, b"user: " + inserted):
+        Path("a.yaml").write_bytes(damaged)
+        assert loads_or_is_refused("a.yaml")

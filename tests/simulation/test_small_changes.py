@@ -31,7 +31,7 @@ def test_2_sent_back_as_a_float_is_none():
 def test_a_cache_marks_lifetime_is_in_the_snapshot():
     def marked(**lifetime):
         with harness.simulate(script=[{"say": "Hello."}]) as sim:
-            ask(sim.client, [{"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"} | lifetime}])
+            ask(sim.client, system=[{"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"} | lifetime}])
         return str(sim.transcript)
 
     assert marked() == marked(ttl="5m") == marked(ttl="1h").replace("(cache mark for 1h)", "(cache mark)")
