@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from harness.checks.invariants.table import invariant
-from harness.checks.invariants.view import FINISHING_TOOL, TEXT_MARKER, Turn, view
+from harness.checks.invariants.view import FINISHING_TOOL, TEXT_MARKER, UNUSABLE_CALLS, Turn, view
 from harness.support.text import quoted, shorten
 from harness.transcript import Attempt, Transcript
 from harness.transcript.events import Raised, Received, Sent, Stopped, ToolEnded, ToolStarted
@@ -13,8 +13,7 @@ from harness.wire.model import Reply
 
 _MOST_WASTED_REPLIES = 2
 _FENCED = re.compile("```.*?```", re.DOTALL)
-_UNUSABLE_CALLS = ("unknown_tool", "wrong_arguments")
-_CALL_FAULTS = (*_UNUSABLE_CALLS, "thinking_first", "toggle_preamble", "extra_call")
+_CALL_FAULTS = (*UNUSABLE_CALLS, "thinking_first", "toggle_preamble", "extra_call")
 
 
 @invariant(
@@ -42,7 +41,7 @@ def makes_progress(transcript: Transcript) -> Iterator[str]:
 def _was_acted_on(attempt: Attempt, reply: Reply, again: Sent, turn: Turn, transcript: Transcript) -> bool:
     """Asking again for another sample, or after a call that cannot be run, loses nothing."""
     received = attempt.received
-    if not received or received.fault in _UNUSABLE_CALLS:
+    if not received or received.fault in UNUSABLE_CALLS:
         return False
     if reply.calls and reply.calls[0].get("name") not in transcript.watched_tools:
         return _asks_for_more(reply)

@@ -24,6 +24,7 @@ from harness.transcript.events import (
 from harness.transcript.history import History
 from harness.wire.model import Block, Reply, parse_arguments, text_of
 
+UNUSABLE_CALLS = ("unknown_tool", "wrong_arguments")
 FINISHING_TOOL = re.compile(r"final_?(answer|result|output).*|finish|submit(_answer)?|done|(task|attempt)_complet\w+")
 """A tool through which a model gives its answer. Nothing is sent back for it."""
 
