@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from harness.checks.invariants import Invariant
 from harness.explore.subject import Trial
-from harness.transcript.events import Raised, Received
+from harness.transcript.events import Raised, Stopped
 
 Identity = tuple[str, str]
 """An invariant, and what tells its different bugs apart. A finding keeps it while it shrinks."""
@@ -76,5 +76,8 @@ def _mark(finding: Finding) -> str:
     if finding.invariant == "valid-requests" and (rule := _RULE.search(finding.breach)):
         return rule[1]
     if finding.invariant == "terminates":
-        return "while failing" * any(event.breakage for event in finding.trial.transcript.of(Received)[-2:])
+        transcript = finding.trial.transcript
+        # An endless loop may fail on every other request. A wait follows from the last one alone.
+        latest = transcript.attempts[-2 if transcript.of(Stopped)[0].kind == "limit" else -1 :]
+        return "while failing" * any(attempt.failure for attempt in latest)
     return finding.where.rpartition("\n")[2]

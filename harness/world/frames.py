@@ -5,7 +5,7 @@ import site
 import sysconfig
 import traceback
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from types import FrameType
 
@@ -47,5 +47,7 @@ def describe(frames: Iterable[tuple[FrameType, int]]) -> str:
     )
 
 
-def describe_stack(frame: FrameType | None) -> str:
-    return describe(reversed(list(traceback.walk_stack(frame)))) if frame else ""
+def describe_stack(frame: FrameType | None, outermost: FrameType | None = None) -> str:
+    stack = traceback.walk_stack(frame) if frame else ()
+    beyond = outermost and outermost.f_back
+    return describe(reversed(list(takewhile(lambda entry: entry[0] is not beyond, stack))))

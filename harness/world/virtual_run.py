@@ -99,7 +99,10 @@ class VirtualRun(Run):
 
     def _whereabouts(self) -> list[str]:
         running = sys._current_frames()
-        stacks = [frames.describe_stack(running.get(strand.thread.ident or 0)) for strand in self.clock.strands]
+        stacks = [
+            frames.describe_stack(running.get(strand.thread.ident or 0), strand.unwinding.outermost)
+            for strand in self.clock.strands
+        ]
         places = [("A thread", stack) for stack in stacks] + [("A task", stack) for stack in tasks.describe()]
         return [f"{who} is at:\n  " + stack.replace("\n", "\n  ") for who, stack in dict.fromkeys(places) if stack]
 

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.checks.invariants import INVARIANTS
+from harness.explore.findings import breaches
 from harness.explore.subject import Plan
 from tests.explore.zoo.keeper import BUGS, BUILT_IN, CORRECT, VARIATIONS, built_in, search
 
@@ -60,3 +61,25 @@ def test_a_pause_leaves_no_search_unfinished_in_the_history(tmp_path):
     report = named("summarises_at_its_limit").search(tmp_path, runs=1)
     trial = report.subject.run(Plan(({"pause_turn": {"request": 1}},)))
     assert (trial.times_fired, trial.transcript.rejected) == ([1], [])
+
+
+def test_a_hang_is_one_finding_whatever_failed_before_it(tmp_path):
+    report = named("waits_for_ever").search(tmp_path, runs=1)
+    plans = [({"stream_stall": {"request": 1}},), ({"overloaded": {"request": 1}}, {"stream_stall": {"request": 2}})]
+    first, second = (breaches(report.subject.run(Plan(plan)), [INVARIANTS["terminates"]]) for plan in plans)
+    assert len(first) == 1
+    assert first.keys() == second.keys()
+
+
+def test_a_hang_in_an_async_generator_shows_its_line_and_not_the_callers(tmp_path):
+    [finding] = named("waits_for_ever").search(tmp_path, stop_at_first=True).findings
+    assert "streamer.py:" in finding.breach
+    assert "keeper.py" not in finding.breach
+
+
+def test_bad_calls_may_count_toward_a_limit_of_tool_failures(tmp_path):
+    report = named("gives_up_on_failing_tools").search(tmp_path, runs=1)
+    faults = {"wrong_arguments": {"request": 1, "times": 2}}, {"tool_error": {"tool": "refund", "call": 1}}
+    trial = report.subject.run(Plan(faults))
+    assert trial.transcript.raised.message == "the tools keep failing"
+    assert breaches(trial, [INVARIANTS["tool-errors-are-data"]]) == {}

@@ -1,6 +1,8 @@
 """Gives asyncio's tasks one order, shows where they wait, and ends those that a run leaves behind."""
 
 import asyncio
+import gc
+import inspect
 import itertools
 import weakref
 from collections.abc import Iterable
@@ -51,9 +53,11 @@ def _as_completed_in_order(awaitables: Iterable[Any], **options: Any) -> Any:
 def _stack_of(task: asyncio.Task[Any]) -> list[FrameType]:
     stack = []
     awaited: Any = task.get_coro()
-    while frame := getattr(awaited, "cr_frame", None):
+    while frame := getattr(awaited, "cr_frame", None) or getattr(awaited, "ag_frame", None):
         stack.append(frame)
-        awaited = getattr(awaited, "cr_await", None)
+        awaited = getattr(awaited, "cr_await", None) or getattr(awaited, "ag_await", None)
+        if type(awaited).__name__ == "async_generator_asend":  # It has no attribute that leads to its generator.
+            awaited = next(filter(inspect.isasyncgen, gc.get_referents(awaited)), None)
     return stack
 
 
