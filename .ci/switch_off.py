@@ -1,14 +1,17 @@
 """Switches off each expectation, rule and invariant in turn, and fails unless some test then does.
 
 The entry stays in its table and only stops finding anything, so a test that merely lists the table does not count.
+As a control, the tests must first pass with every entry replaced by one that still works.
 """
 
 import multiprocessing
 import os
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from copy import copy
+from functools import partial, wraps
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -17,27 +20,50 @@ from harness.checks.invariants import INVARIANTS
 from harness.snapshots import Comparison
 from harness.wire import APIS
 
-Switch = tuple[str, Callable[[], None], str]
-"""A name, what switches it off, and the tests that should notice."""
+Check = Callable[..., object]
+FAILED = 10
 
 
-def nothing(*_: object) -> list[object]:
-    return []
+class Switch(NamedTuple):
+    name: str
+    tests: str
+    """Those that should notice."""
+    check: Check
+    install: Callable[[Check], object]
+    when_off: object = []
+
+    def flip(self, *, to_off: bool) -> None:
+        """Left on, it is still replaced, which shows whether a test notices the mere replacement."""
+
+        @wraps(self.check)
+        def stand_in(*args: object) -> object:
+            return copy(self.when_off) if to_off else self.check(*args)
+
+        self.install(stand_in)
 
 
 def switches() -> Iterator[Switch]:
-    for name in expectations._CHECKS:
-        yield f"expect.{name}", partial(expectations._CHECKS.update, {name: nothing}), "tests/checks"
+    for name, check in expectations._CHECKS.items():
+        yield Switch(f"expect.{name}", "tests/checks", check, partial(expectations._CHECKS.__setitem__, name))
     for name in ("_did_not_raise", "_nothing_rejected"):
-        yield f"default{name}", partial(setattr, expectations, name, nothing), "tests/checks"
-    yield "expect.snapshot", partial(setattr, Comparison, "matches", True), "tests/snapshots"
-    yield "expect.invariants", partial(setattr, invariants, "check", nothing), "tests/checks/invariants"
+        yield Switch(
+            f"default{name}", "tests/checks", getattr(expectations, name), partial(setattr, expectations, name)
+        )
+    yield Switch("expect.snapshot", "tests/snapshots", Comparison.matches.fget, install_comparison, when_off=True)
+    yield Switch(
+        "expect.invariants", "tests/checks/invariants", invariants.check, partial(setattr, invariants, "check")
+    )
     for api in APIS.values():
         for rule in api.rules:
             tests = f"tests/wire/test_{api.name}_rules.py"
-            yield f"{api.name} rule {rule.id}", partial(object.__setattr__, rule, "check", nothing), tests
+            yield Switch(f"{api.name} rule {rule.id}", tests, rule.check, partial(object.__setattr__, rule, "check"))
     for one in INVARIANTS.values():
-        yield f"invariant {one.id}", partial(object.__setattr__, one, "check", nothing), "tests/checks/invariants"
+        tests = "tests/checks/invariants"
+        yield Switch(f"invariant {one.id}", tests, one.check, partial(object.__setattr__, one, "check"))
+
+
+def install_comparison(matches: Check) -> None:
+    Comparison.matches = property(matches)
 
 
 class Mutator:
@@ -47,41 +73,43 @@ class Mutator:
         self.unnoticed: list[str] = []
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        for tests in sorted({tests for *_, tests in switches()}):
-            if self._fails(session, nothing, tests):
-                pytest.exit(f"{tests} fails with nothing switched off", 1)
-        for name, switch_off, tests in switches():
-            is_noticed = self._fails(session, switch_off, tests)
-            print("noticed  " if is_noticed else "UNNOTICED", name, flush=True)
-            self.unnoticed += [name] * (not is_noticed)
+        every = list(switches())
+        for tests in sorted({switch.tests for switch in every}):
+            if failed := self._first_failure(session, tests, every, to_off=False):
+                pytest.exit(f"{failed} fails with nothing switched off", 1)
+        for switch in every:
+            failed = self._first_failure(session, switch.tests, [switch], to_off=True)
+            print(f"noticed   {switch.name}, by {failed}" if failed else f"UNNOTICED {switch.name}", flush=True)
+            self.unnoticed += [switch.name] * (not failed)
         return True
 
-    def _fails(self, session: pytest.Session, switch_off: Callable[[], object], tests: str) -> bool:
-        child = multiprocessing.get_context("fork").Process(target=run_tests, args=(session, switch_off, tests))
+    def _first_failure(self, session: pytest.Session, tests: str, flipped: list[Switch], *, to_off: bool) -> str:
+        items = [item for item in session.items if item.nodeid.startswith(tests)]
+        fork = multiprocessing.get_context("fork")
+        reached = fork.RawValue("i")
+
+        def run_tests() -> None:
+            for switch in flipped:
+                switch.flip(to_off=to_off)
+            for index, (item, following) in enumerate(zip(items, [*items[1:], None], strict=True)):
+                reached.value = index
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                if session.testsfailed:
+                    sys.exit(FAILED)
+
+        child = fork.Process(target=run_tests)
         child.start()
         child.join()
         if child.exitcode not in (0, FAILED):
             pytest.exit(f"{tests} could not be run", 1)
-        return child.exitcode == FAILED
-
-
-FAILED = 10
-
-
-def run_tests(session: pytest.Session, switch_off: Callable[[], object], tests: str) -> None:
-    switch_off()
-    items = [item for item in session.items if item.nodeid.startswith(tests)]
-    for item, following in zip(items, [*items[1:], None], strict=True):
-        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        if session.testsfailed:
-            sys.exit(FAILED)
+        return items[reached.value].nodeid if child.exitcode else ""
 
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parents[1])
     import anthropic  # noqa: F401  # Once, and not in every fork.
 
-    mutator, folders = Mutator(), sorted({tests for *_, tests in switches()})
+    mutator, folders = Mutator(), sorted({switch.tests for switch in switches()})
     status = pytest.main([*folders, "-p", "no:terminal", "-p", "no:cacheprovider", "--capture=no"], [mutator])
     print(f"{len(mutator.unnoticed)} of {len(list(switches()))} went unnoticed.")
     sys.exit(status or bool(mutator.unnoticed))
