@@ -63,7 +63,7 @@ def plugin(folder: Path) -> Iterator[Figure]:
         installed: partial(pytest, "-p", "harness", "-p", "syrupy", "-p", "time_machine"),
     }
     race = Race(contenders, rounds=9)
-    yield from (race.time(base), race.ratio(ours, base, at_most=1.1), race.ratio(installed, base))
+    yield from (race.time(base), *(race.ratio(name, base, at_most=1.1) for name in (ours, installed)))
     yield _sdks(folder, ours, "-m", "pytest", "-s", "-p", "harness", says="20 passed")
 
 

@@ -53,7 +53,12 @@ def _run(turns: int, folder: Path, rounds: int, batch: int) -> Iterator[Figure]:
         race = Race(contenders, rounds=rounds, batch=batch)
     yield race.time(FLOOR)
     for name in list(contenders)[1:]:
-        yield race.ratio(name, FLOOR, at_most=1.3 if name in (_BUILT_IN, _SIMULATE) else 0)
+        yield race.ratio(name, FLOOR, at_most=0 if name in peers.SCRIPTED else 1.3)
+    if raced := [name for name in peers.SCRIPTED if name in contenders]:
+        quickest = min(raced, key=race.median)
+        yield race.ratio(
+            quickest, _EVERYTHING, label="the quickest peer against harness with every check on", at_least=1
+        )
 
 
 def three_turns(folder: Path) -> Iterator[Figure]:
@@ -63,7 +68,7 @@ def three_turns(folder: Path) -> Iterator[Figure]:
 
 def hundred_turns(folder: Path) -> Iterator[Figure]:
     """A scripted run of 100 turns"""
-    return _run(100, folder, rounds=4, batch=1)
+    return _run(100, folder, rounds=12, batch=1)
 
 
 def checking(folder: Path) -> Iterator[Figure]:
