@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial, wraps
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import pytest
 
@@ -66,6 +66,11 @@ def install_comparison(matches: Check) -> None:
     Comparison.matches = property(matches)
 
 
+def give_up(reason: str) -> NoReturn:
+    print(reason, file=sys.stderr)  # pytest has no terminal here to say it.
+    pytest.exit(reason, 1)
+
+
 class Mutator:
     """Collects the tests once, and runs them in a fork for each switch."""
 
@@ -76,7 +81,7 @@ class Mutator:
         every = list(switches())
         for tests in sorted({switch.tests for switch in every}):
             if failed := self._first_failure(session, tests, every, to_off=False):
-                pytest.exit(f"{failed} fails with nothing switched off", 1)
+                give_up(f"{failed} fails with nothing switched off.")
         for switch in every:
             failed = self._first_failure(session, switch.tests, [switch], to_off=True)
             print(f"noticed   {switch.name}, by {failed}" if failed else f"UNNOTICED {switch.name}", flush=True)
@@ -101,7 +106,7 @@ class Mutator:
         child.start()
         child.join()
         if child.exitcode not in (0, FAILED):
-            pytest.exit(f"{tests} could not be run", 1)
+            give_up(f"{tests} could not be run.")
         return items[reached.value].nodeid if child.exitcode else ""
 
 
@@ -111,5 +116,7 @@ if __name__ == "__main__":
 
     mutator, folders = Mutator(), sorted({switch.tests for switch in switches()})
     status = pytest.main([*folders, "-p", "no:terminal", "-p", "no:cacheprovider", "--capture=no"], [mutator])
+    if status:
+        sys.exit(f"There is no result: pytest ended with status {status}.")
     print(f"{len(mutator.unnoticed)} of {len(list(switches()))} went unnoticed.")
-    sys.exit(status or bool(mutator.unnoticed))
+    sys.exit(bool(mutator.unnoticed))
