@@ -33,10 +33,11 @@ def test_splitting_changes_no_event_and_loses_no_byte(data, places):
     assert said(events) == said(parse([data])[0])
 
 
-@given(st.lists(st.text("ab {}é", max_size=4), max_size=4), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(0, 40))
-def test_every_line_ending_gives_the_same_events(texts, ending, place):
+@given(st.lists(st.text("ab {}é", max_size=4), max_size=4), st.sampled_from(["\n", "\r\n", "\r"]))
+def test_every_line_ending_gives_the_same_events(texts, ending):
     data = "".join(f"event: e{ending}data: {text}{ending}{ending}" for text in texts).encode()
-    assert said(parse(cut(data, [place]))[0]) == [("e", text) for text in texts]
+    for place in range(len(data) + 1):
+        assert said(parse(cut(data, [place]))[0]) == [("e", text) for text in texts]
 
 
 def test_lines_join_comments_are_skipped_and_an_unfinished_event_waits():
