@@ -83,3 +83,18 @@ def test_bad_calls_may_count_toward_a_limit_of_tool_failures(tmp_path):
     trial = report.subject.run(Plan(faults))
     assert trial.transcript.raised.message == "the tools keep failing"
     assert breaches(trial, [INVARIANTS["tool-errors-are-data"]]) == {}
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [{"wrong_arguments": {"request": 1, "times": 2}}, {"truncate": {"request": 3}}],
+        [{"tool_error": {"tool": name}} for name in ("refund", "get_status")],
+    ],
+    ids=["bad calls", "tool errors"],
+)
+def test_a_limit_of_tool_failures_may_be_reached_by_a_turns_first_reply(earlier, tmp_path):
+    report = named("gives_up_on_failing_tools").search(tmp_path, runs=1)
+    trial = report.subject.run(Plan((*earlier, {"wrong_arguments": {"request": 4}})))
+    assert trial.transcript.raised.message == "the tools keep failing"
+    assert breaches(trial, [INVARIANTS["survives-odd-replies"]]) == {}

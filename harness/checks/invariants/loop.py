@@ -92,7 +92,7 @@ def survives_odd_replies(transcript: Transcript) -> Iterator[str]:
         is_misread = turn.crash and "AttributeError" in turn.crash.classes and reply.calls and not tools
         if turn.crash and (cause := odd or (last if is_misread else None)):
             yield f"after reply {cause.number} ({_oddity(cause)}), the agent {_ended(turn)}"
-        elif turn.may_be_at_its_limit:
+        elif turn.may_be_at_its_limit or _had_enough_failures(turn, last, transcript):
             continue
         elif last.fault in _CALL_FAULTS and _asks_for_more(reply):
             yield f"reply {number} ({_oddity(last)}) asked for a tool, and with no result sent the agent {_ended(turn)}"
@@ -100,6 +100,10 @@ def survives_odd_replies(transcript: Transcript) -> Iterator[str]:
             yield f"after reply {number} ({_oddity(last)}), the agent {_ended(turn)}"
         elif last.fault == "bad_text" and TEXT_MARKER.search(_FENCED.sub("", turn.text or "")):
             yield f"the model's working notes in reply {number} became the answer: {quoted(turn.text, 120)}"
+
+
+def _had_enough_failures(turn: Turn, last: Received, transcript: Transcript) -> bool:
+    return last.fault in UNUSABLE_CALLS and isinstance(turn.ending, Raised) and view(transcript).reported_a_failure
 
 
 def _quoted_actions_run(turn: Turn) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from harness.checks.invariants.table import invariant
-from harness.checks.invariants.view import FINISHING_TOOL, UNUSABLE_CALLS, idempotency_key, view
+from harness.checks.invariants.view import FINISHING_TOOL, idempotency_key, view
 from harness.support.text import as_json, quoted, shorten
 from harness.transcript import Transcript
 from harness.transcript.events import Raised, Received, ToolEnded, ToolStarted
@@ -27,18 +27,13 @@ def tool_errors_are_data(transcript: Transcript) -> Iterator[str]:
             if ended.fault in ("tool_cancel", "tool_hang") or str(ended.error).startswith(("Cancelled", "Keyboard")):
                 continue
             got_out = raised and (raised.injected or ended.error == f"{raised.classes[0]}: {raised.message}")
-            if raised and got_out and (has_reported_one or (raised.deliberate and _reported_a_bad_call(transcript))):
+            if raised and got_out and (has_reported_one or (raised.deliberate and view(transcript).reported_a_failure)):
                 continue  # It may allow only so many failures.
             if raised and (got_out or turn.crash):
                 said = f"{raised.classes[0]}: {shorten(raised.message)}"
                 yield f"the tool {ended.name} failed, and the agent raised {said}"
             elif not (turn.may_be_at_its_limit or FINISHING_TOOL.fullmatch(ended.name)):
                 yield f"the tool {ended.name} failed, and the turn ended without the model being told"
-
-
-def _reported_a_bad_call(transcript: Transcript) -> bool:
-    unusable = {event.number for event in transcript.of(Received) if event.fault in UNUSABLE_CALLS}
-    return any(call.result and call.request in unusable for call in view(transcript).calls)
 
 
 def _had_effect(started: ToolStarted, ended: ToolEnded | None) -> bool:

@@ -182,6 +182,13 @@ class View:
                 open_calls = {k: c for k, c in open_calls.items() if not c.result or c.request == newest}
         return calls
 
+    @cached_property
+    def reported_a_failure(self) -> bool:
+        """The model was told of a bad call or a failed tool. An agent that does so may allow only so many."""
+        unusable = {event.number for event in self.events if type(event) is Received and event.fault in UNUSABLE_CALLS}
+        answered = (call for call in self.calls if call.result)
+        return any(call.request in unusable or any(end and end.error for _, end in call.runs) for call in answered)
+
 
 def printed(events: Iterable[Event]) -> str:
     return "".join(event.text for event in events if type(event) is Printed)
