@@ -26,7 +26,7 @@ _AGENTS = {
     "the floor's loop, given a client": {"entry": f"{_PLAIN}:run"},
     "the floor's loop, building a default client in each run": {"entry": f"{_PLAIN}:run_with_default_client"},
 }
-_WITH_DEFAULT_CLIENT = list(_AGENTS)[-1]
+WITH_DEFAULT_CLIENT = list(_AGENTS)[-1]
 _FLOOR_CONVERSATIONS = 200
 
 
@@ -80,7 +80,7 @@ def memory(folder: Path) -> Iterator[Figure]:
             gc.collect()
             blocks[runs], resident[runs] = sys.getallocatedblocks(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
-    explore(_WITH_DEFAULT_CLIENT, 1000, on_progress=note)
+    explore(WITH_DEFAULT_CLIENT, 1000, on_progress=note)
     yield ratio("peak resident size, after run 1,000 against run 250", [resident[1000] / resident[250]], at_most=1.02)
     yield Figure("Python's allocations that are left by each run", f"{(blocks[1000] - blocks[250]) / 750:.2f}")
 
@@ -90,7 +90,7 @@ def workers(folder: Path) -> Iterator[Figure]:
     found = set()
 
     def on(jobs: int) -> None:
-        report = explore(_WITH_DEFAULT_CLIENT, 500, jobs)
+        report = explore(WITH_DEFAULT_CLIENT, 500, jobs)
         found.add(repr([(finding.invariant, finding.trial.plan) for finding in report.findings]))
 
     race = Race({"one worker": partial(on, 1), "two workers": partial(on, 2)}, rounds=3)

@@ -83,9 +83,13 @@ class _Recordings:
             return int(played.play_count)
 
 
+def recorded_conversation(folder: Path) -> _Recordings:
+    return _Recordings(folder, conversation.replies(3), partial(converse, turns=3))
+
+
 def three_turns(folder: Path) -> Iterator[Figure]:
     """Replay of 3 turns"""
-    made = _Recordings(folder, conversation.replies(3), partial(converse, turns=3))
+    made = recorded_conversation(folder)
     contenders = {FLOOR: made.floor, "harness": made.harness, "cassetter": made.cassetter, "vcrpy": made.vcrpy}
     race = Race(contenders, rounds=40, batch=5)
     yield race.time(FLOOR)
