@@ -9,11 +9,12 @@ from typing import NoReturn
 import typer
 
 from harness.base.errors import InvalidInput
+from harness.base.files import shown
 from harness.base.text import count
 from harness.cli import output
 from harness.cli.changed_snapshots import Outcomes
 from harness.suite.runner import Entry
-from harness.watch.session import RoundEnded, Session, Waiting
+from harness.watch.session import RoundEnded, Session, StillRunning, Waiting
 
 _MOST_NAMED = 5
 
@@ -28,6 +29,10 @@ def show_rounds(session: Session, write_reports: Callable[[list[Entry]], None]) 
             if isinstance(event, Entry):
                 outcomes.add(event)
                 continue
+            if isinstance(event, StillRunning):  # Later files may share a change with the earlier ones.
+                advice = "Saving its code or its scenario interrupts it."
+                output.say(f"note: {shown(event.file)} is still running. {advice}", colour="yellow")
+                continue
             outcomes.finish()
             if isinstance(event, RoundEnded):
                 write_reports(event.latest)
@@ -38,6 +43,7 @@ def show_rounds(session: Session, write_reports: Callable[[list[Entry]], None]) 
                 output.problem(str(event))
             else:
                 output.say(f"note: {event}", colour="yellow")
+    outcomes.finish()
     raise typer.Exit(output.INTERRUPTED)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness.config import project
+from harness.watch import logs
 from harness.watch.inputs import Input, everything_under
 
 _SOURCE_SUFFIXES = (".py", ".ipynb", ".yaml", ".yml", ".toml")
@@ -21,6 +22,8 @@ class Dependencies:
         self._distinct: dict[object, object] = {}
         self._written: set[str] = set()
         self._projects: dict[Path, dict[Input, object]] = {}
+        self._logs: set[Input] = set()
+        """The files that receive our output. Each round changes them, so they must start none."""
 
     def __contains__(self, file: Path) -> bool:
         return file in self._stamps
@@ -69,7 +72,13 @@ class Dependencies:
     def _changes(self) -> set[Input]:
         pairs = {pair for stamps in self._stamps.values() for pair in stamps.items()}
         now = {source: source.stamp() for source in {source for source, _ in pairs}}
-        return {source for source, stamp in pairs if source.differs(stamp, now[source])}
+        changes = {(source, stamp) for source, stamp in pairs if source.differs(stamp, now[source])}
+        for source, stamp in changes:
+            if source in self._logs or self.is_source_code(source):
+                continue
+            if logs.has_gained_output(source.path, stamp, now[source]):
+                self._logs.add(source)
+        return {source for source, _ in changes} - self._logs
 
     def affected_by(self, changed: set[Input]) -> set[Path]:
         now = {source: source.stamp() for source in changed}

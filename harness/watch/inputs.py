@@ -13,6 +13,13 @@ _BY_PRODUCTS = ("~", ".swp", ".swx", ".tmp", ".log", ".out")
 """The endings of what editors and shells leave in a folder."""
 
 
+class FileStamp(NamedTuple):
+    modified: int
+    changed: int
+    size: int
+    inode: int
+
+
 class Input(NamedTuple):
     """A file's content, the names in a folder, or only those of its names that can be imported."""
 
@@ -26,7 +33,7 @@ class Input(NamedTuple):
                 status = _stat(self.path)
                 if not stat.S_ISREG(status.st_mode):
                     return "not a file"
-                return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+                return FileStamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
             is_wanted = _is_importable if self.kind == "modules" else _is_visible
             with os.scandir(self.path) as entries:
                 return frozenset(entry.name for entry in entries if is_wanted(entry))

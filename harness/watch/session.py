@@ -32,7 +32,13 @@ class Waiting(NamedTuple):
     """The libraries are loaded, and nothing is due."""
 
 
-Event = Entry | RoundEnded | Waiting | InvalidInput | str
+class StillRunning(NamedTuple):
+    """A file has run for a long time. The round goes on."""
+
+    file: Path
+
+
+Event = Entry | RoundEnded | Waiting | StillRunning | InvalidInput | str
 """A text is a note for the user."""
 
 
@@ -173,7 +179,7 @@ class Session:
                 is_cancelled = True
             if left and waited > _SECONDS_UNTIL_NOTE and not has_noted:
                 has_noted = True
-                yield f"{shown(left[0])} is still running. Saving its code or its scenario interrupts it."
+                yield StillRunning(left[0])
         if is_outdated:
             self._restart()
         elif left and not is_cancelled:

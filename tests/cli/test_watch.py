@@ -8,10 +8,17 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import typer
 
+from harness.cli.watch import show_rounds
+from harness.watch.dependencies import Dependencies
+from harness.watch.inputs import Input
+from harness.watch.session import RoundEnded, StillRunning
 from tests.cli.terminal import command, project, save  # noqa: F401
+from tests.report.entries import changed, weather
 
 pytestmark = pytest.mark.timeout(120)
 
@@ -19,11 +26,15 @@ pytestmark = pytest.mark.timeout(120)
 class Watching:
     def __init__(self, process):
         self.process = process
+        self.log = None
+        """A file that gets a copy of each line, as `tee` would write it."""
 
     def until(self, pattern):
         text = ""
         for line in self.process.stdout:
             text += line
+            if self.log:
+                print(line, end="", file=self.log, flush=True)
             if re.search(pattern, line):
                 return text
         raise AssertionError(f"it ended after:\n{text}")
@@ -147,6 +158,46 @@ def test_writes_cause_no_rounds_and_a_hang_is_interrupted():
         assert "was interrupted" in watch.text
         replace("a.py", hang)
         watch.until("hangs")
+
+
+def test_a_piped_log_starts_no_round_and_a_shared_change_is_shown_once():
+    save("a.py", agent("open('../word.txt').read()"))
+    save("word.txt", "yes")
+    for name in "ab":
+        save(f"scenarios/{name}.yaml", scenario("a").replace("answer: 'yes'", "snapshot: true"))
+    assert command("run", "--update").status == 0
+    save("scenarios/c.yaml", "agent: {command: ['true']}\nuser: Hi\nscript: []\nexpect: {requests: 0}\n")
+    with open("log", "w") as log, watching() as watch:
+        watch.log = log
+        assert watch.round() == ["PASS a", "PASS b", "PASS c"]
+        assert "PASS" not in watch.until("Watching")
+        assert watch.after_saving("word.txt", "no") == ["PASS c", "FAIL a", "FAIL b"]
+        assert watch.text.count("+answered: no") == 1
+        assert "CHANGE  1: 2 snapshots have the same change" in watch.text
+
+
+def test_only_a_file_that_gains_our_output_is_taken_for_a_log():
+    dependencies = Dependencies()
+    dependencies.begin(Path("a.yaml"))
+    gains = {"log": "12:00 FAIL    scenarios/a.yaml\n", "totals": "2 scenarios: 2 passed\n"}
+    gains |= {"agent.js": "// FAIL in a.yaml\n", "a.yaml": "# 2 scenarios: 2 passed\n"}
+    for name, gain in gains.items():
+        source = Input("file", str(save(name, "// PASS    scenarios/a.yaml\n").absolute()))
+        dependencies.add(Path("a.yaml"), source, source.stamp())
+        with open(name, "a") as file:
+            file.write(gain)
+    assert {Path(source.path).name for source in dependencies.changed()} == {"agent.js", "a.yaml"}
+
+
+def test_a_slow_scenario_does_not_split_a_shared_change(monkeypatch, capsys):
+    one, two = (changed(weather(), weather(answer="Foggy."), name) for name in ("one.yaml", "two.yaml"))
+    events = (event for event in [one, StillRunning(two.path), two, RoundEnded([one, two], [one, two])])
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    with pytest.raises(typer.Exit):
+        show_rounds(SimpleNamespace(events=lambda: events), lambda entries: None)
+    text = capsys.readouterr().out
+    assert "two.yaml is still running" in text
+    assert text.count("+answered: Foggy.") == 1
 
 
 @pytest.mark.parametrize("option", ["--mode=live", "--mode=record", "--jobs=2"])
