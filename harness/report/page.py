@@ -19,6 +19,13 @@ _FOLDER = Path(__file__).parent
 _FAILURES = (*cards.SEVERITIES, "failed", "invalid")
 _ORDER = (*_FAILURES, "summary", "passed", "skipped")
 _MOST_OPEN = 3
+_RUN_INTERRUPTED = (
+    "This run was stopped before its end. The page shows only what had finished, so it says nothing of the rest."
+)
+_SEARCH_INTERRUPTED = (
+    "This search was stopped before its end, so the agent may have bugs that are not shown here. "
+    "A target with no summary below was not explored."
+)
 
 
 def write_run(
@@ -34,7 +41,7 @@ def write_run(
         verdict = f"{ran} passed"
     else:
         verdict = "Nothing was run."
-    _write(path, entries, title, verdict, was_interrupted)
+    _write(path, entries, title, verdict, _RUN_INTERRUPTED if was_interrupted else "")
 
 
 def write_exploration(path: Path, entries: Sequence[Entry], *, was_interrupted: bool = False) -> None:
@@ -42,12 +49,15 @@ def write_exploration(path: Path, entries: Sequence[Entry], *, was_interrupted: 
     entries = [replace(entry, label="summary") if entry.status == "passed" else entry for entry in entries]
     totals = Counter(entry.status for entry in entries)
     verdict = count(totals["failed"], "finding") if totals["failed"] else "No findings"
+    if was_interrupted:
+        verdict += " so far"
     if totals["invalid"]:
         verdict += f", and {count(totals['invalid'], 'target')} could not be explored"
-    _write(path, entries, "harness explore", verdict, was_interrupted)
+    _write(path, entries, "harness explore", verdict, _SEARCH_INTERRUPTED if was_interrupted else "")
 
 
-def _write(path: Path, entries: Sequence[Entry], title: str, verdict: str, was_interrupted: bool) -> None:
+def _write(path: Path, entries: Sequence[Entry], title: str, verdict: str, interruption: str) -> None:
+    """`interruption` is the text of the banner, and is empty if the work came to its end."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -67,7 +77,7 @@ def _write(path: Path, entries: Sequence[Entry], title: str, verdict: str, was_i
         totals=totals,
         verdict=verdict,
         has_failures=bool(failures),
-        was_interrupted=was_interrupted,
+        interruption=interruption,
         cards=prepared,
         shared_changes=shared_changes,
         opened=min(failures, _MOST_OPEN) or len(ordered) == 1,

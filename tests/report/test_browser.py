@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.explore.campaign import Campaign
 from harness.report.page import write_exploration
 from harness.suite.runner import Entry, Suite
 from harness.transcript import events as e
@@ -12,6 +13,14 @@ from tests.report.entries import changed, mixed, passed, weather
 from tests.transcript.runs import Run, tool
 
 MARKUP = "</noscript></title></svg></script>\"'><img src=x onerror=alert(1)><u>{{ 7*7 }}&amp;"
+FIRST_BLOCK_AGENT = """
+import anthropic
+
+def run(text):
+    messages = [{"role": "user", "content": text}]
+    reply = anthropic.Anthropic().messages.create(model="claude-sonnet-5", max_tokens=9, messages=messages)
+    return reply.content[0].text
+"""
 CONTRASTS = """() => {
   const canvas = document.createElement('canvas').getContext('2d', {willReadFrequently: true});
   const light = (colour) => {
@@ -289,6 +298,29 @@ def test_an_interrupted_run_says_so(opened, monkeypatch):
     assert page.inner_text(".verdict") == "Interrupted: 1 scenario passed"
     assert "stopped before its end" in page.get_by_role("alert").inner_text()
     assert page.locator("header.passed, .share").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("agent", "verdict", "tone"),
+    [("{}", "No findings so far", "interrupted"), ("{entry: 'bot.py:run'}", "1 finding so far", "failed")],
+)
+def test_an_interrupted_campaign_says_so(opened, monkeypatch, agent, verdict, tone):
+    def interrupted(runs, found):
+        if found or agent == "{}":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Campaign, "run", lambda campaign, _, run=Campaign.run: run(campaign, interrupted))
+    save("bot.py", FIRST_BLOCK_AGENT)
+    for name in ("first.yaml", "second.yaml"):
+        save(name, f"agent: {agent}\nuser: Hi\nscript: [say: Hello.]")
+    assert command("explore", "first.yaml", "second.yaml", "--jobs", "1", "--html", "out.html").status == 130
+    page = opened(Path("out.html"))
+    assert page.title().startswith("harness explore (interrupted)")
+    assert page.inner_text(".verdict") == f"Interrupted: {verdict}"
+    assert "may have bugs that are not shown" in page.get_by_role("alert").inner_text()
+    assert (page.get_attribute("header", "class"), page.locator(".share").count()) == (tone, 0)
+    assert page.locator(".card.summary .name").all_inner_texts() == ["first.yaml"]
+    assert "because it was interrupted" in page.text_content(".card.summary .gist")
 
 
 def test_slow_and_hanging_tools_are_in_the_timeline(opened):
