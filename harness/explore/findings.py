@@ -28,6 +28,7 @@ _FOLLOWS_FROM: dict[str, tuple[str, ...]] = {
     "terminates": ("makes-progress", "no-retry-on-permanent"),
     "survives-odd-replies": ("no-truncated-call", "every-call-answered", "continues-pause-turn"),
 }
+_FOLLOWS_FROM["compaction-loses-nothing"] = ("error-is-not-content", "valid-requests")
 _FOLLOWS_FROM["at-most-once"] = ("no-repeated-effect",)
 _FOLLOWS_FROM["survives-odd-replies"] += ("survives-mcp-failures",)
 _FOLLOWS_FROM["results-match-calls"] = ("failure-is-not-success",)

@@ -79,11 +79,13 @@ class GrowthPlanner:
         windows = [capabilities(model, spec.api.models).context_window or _USUAL_WINDOW for model in models]
         self._window = spec.api.context_window or max(windows, default=_USUAL_WINDOW)
         self._has_tried_a_huge_result = False
+        self._has_tried_twice_as_long = False
 
     def first_plans(self) -> Iterator[Plan]:
         """Many turns and one long turn: each with long messages, and with short ones that count as many tokens."""
-        counted = replace(self._long, tokens_per_message=self._window // _MESSAGES_IN_A_WINDOW, without_cache=True)
-        yield Plan((*self._large_results(), _endless(LongReply.name, request=1)), growth=self._long)
+        numbered = replace(self._long, is_numbered=True)
+        counted = replace(numbered, tokens_per_message=self._window // _MESSAGES_IN_A_WINDOW, without_cache=True)
+        yield Plan((*self._large_results(), _endless(LongReply.name, request=1)), growth=numbered)
         yield Plan(growth=counted)
         if self._first_call:
             repeats = PlannedFault(NeverFinishes.name, {"request": self._first_call, "times": _REPEATS_IN_A_TURN})
@@ -106,6 +108,10 @@ class GrowthPlanner:
             # It kept within the window while nothing was cached. Now the cache is on, and the window is enforced.
             rounds = growth.rounds + self._rounds_for(_TURNS_AFTER + 1)
             yield Plan(growth=replace(self._enforced(growth), rounds=rounds, without_cache=False))
+        if growth.rounds > 1 and not self._has_tried_twice_as_long and not plan.faults:
+            # A second compaction shows what becomes of the first one's summary, and of the messages that it kept.
+            self._has_tried_twice_as_long = True
+            yield Plan(growth=replace(growth, rounds=2 * growth.rounds + 1))
         if not any(map(_IS_UNBOUNDED.search, self._tools)) and not self._has_tried_a_huge_result:
             self._has_tried_a_huge_result = True
             yield from [self._huge_result(tool) for tool in self._tools if _IS_BULKY.search(tool)][:1]

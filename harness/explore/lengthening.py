@@ -7,7 +7,9 @@ from typing import Any
 from harness.base.json_data import Json, mapping
 from harness.base.text import count
 from harness.explore import scripts
+from harness.model import react
 
+_FEWEST_WORDS = 3
 _FAREWELLS = ("exit", "quit", "q", "bye", "goodbye", "")
 _NEVER_CACHED = {"*": {"min_cache_tokens": 1_000_000_000}}
 
@@ -25,6 +27,8 @@ class Growth:
     """The context window. Without one nothing overflows, since an agent need not be built for a long conversation."""
     keeps_going: bool = False
     """`agent.keep_going`."""
+    is_numbered: bool = False
+    """Each sentence of the user's and each answer ends in a number, so that the rounds can be told apart."""
 
     def applied_to(self, data: Json) -> Json:
         """The keys of the scenario that change."""
@@ -45,7 +49,18 @@ class Growth:
             going_on = [turn for turn in user if str(turn).strip().lower().lstrip("/:") not in _FAREWELLS]
             changed["user"] = going_on * (self.rounds - 1) + user
             changed["script"] = self._one_round(data["script"]) * (self.rounds - 1) + data["script"]
+            if self.is_numbered:
+                changed["script"] = self._with_numbered_answers(changed["script"], len(changed["user"]))
+                changed["user"] = [_numbered_turn(turn, number) for number, turn in enumerate(changed["user"], 1)]
         return changed
+
+    def _with_numbered_answers(self, script: list[Any], turns: int) -> list[Any]:
+        """An endless answer cannot be numbered, so copies of it come first, with some to spare for summaries."""
+        *steps, closing = script
+        if _is_sentence(mapping(closing).get("say")):
+            answer = {key: value for key, value in closing.items() if key != "times"}
+            steps += [answer] * (max(0, self.rounds * self.replies - len(steps)) + turns // 2)
+        return [*(_numbered_step(step, number) for number, step in enumerate(steps, 1)), closing]
 
     def _one_round(self, script: list[Any]) -> list[Any]:
         """The steps that run out, and then the closing answer as often as a round took it."""
@@ -76,3 +91,21 @@ class Growth:
             yield replace(self, tokens_per_message=0, without_cache=False)
         if self.without_cache:
             yield replace(self, without_cache=False)
+
+
+def _numbered_turn(turn: Any, number: int) -> Any:
+    """A command or a short reply, such as `yes`, has to stay as it is."""
+    is_prose = isinstance(turn, str) and turn[:1].isalpha() and len(turn.split()) >= _FEWEST_WORDS
+    return f"{turn} (Message {number:02})" if is_prose else turn
+
+
+def _numbered_step(step: Any, number: int) -> Any:
+    said = mapping(step).get("say")
+    return step | {"say": f"{said} Reply {number:02}."} if _is_sentence(said) else step
+
+
+def _is_sentence(said: Any) -> bool:
+    """The agent may parse anything else."""
+    if not isinstance(said, str) or react.has_action(said):
+        return False
+    return len(said.split()) >= _FEWEST_WORDS and said.endswith((".", "!", "?"))

@@ -78,7 +78,7 @@ def test_a_tool_that_clips_its_own_result_gets_no_large_one(tmp_path):
 
 
 def test_a_request_that_only_a_long_conversation_makes_gets_faults(tmp_path):
-    report = archivist(tmp_path, ('.content or "nothing"', ".content.strip()"))
+    report = archivist(tmp_path, ('.content or ""', ".content.strip()"))
     planner = planner_for(report)
     counted = list(planner.growth.first_plans())[1]
     steering = Steering(planner, report.baseline, 0, (1, 1))

@@ -37,7 +37,9 @@ class Archivist:
     async def compact(self):
         question = {"role": "user", "content": f"Summarise: {json.dumps(self.history)}"}
         completion = await client.chat.completions.create(model="gpt-4o", messages=[question])
-        summary = completion.choices[0].message.content or "nothing"
+        summary = completion.choices[0].message.content or ""
+        if not summary or completion.choices[0].finish_reason != "stop":
+            return
         self.history = [{"role": "user", "content": f"So far: {summary}"}]
         self.tokens = 0
 
