@@ -8,6 +8,6 @@
   such a thread is doing.
 - `repeatable_sets` takes memory addresses out of the order of tasks, and `redirection` hooks built-in functions.
 - `pauses` is how the harness's own requests and tools wait.
-- `watchdog` and `unwinding` end an agent that hangs.
+- `watchdog` and `unwinding` end an agent that hangs. `ticker` has the watchdog's thread.
 - `seeding` makes random numbers repeat, and `real` has the clock and the locks that no hook touches.
 """

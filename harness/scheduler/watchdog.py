@@ -1,4 +1,4 @@
-"""Watches a run in real time, from a thread of its own, for busy loops and blocked calls that no hook sees."""
+"""Watches a run in real time, from another thread, for busy loops and blocked calls that no hook sees."""
 
 import _thread
 import ctypes
@@ -9,12 +9,11 @@ from contextlib import suppress
 
 from harness.base import frames
 from harness.base.patches import Patches
-from harness.scheduler import real, thread_states
+from harness.scheduler import real, thread_states, ticker
 from harness.scheduler.managed_thread import ManagedThread, current
 from harness.scheduler.scheduler import Scheduler
 from harness.scheduler.unwinding import Stop
 
-_TICK_SECONDS = 0.05
 _TICKS_UNTIL_BLOCKED = 5
 _IDLE_CPU_SECONDS = 0.0002
 _CLEAN_UP_SECONDS = 2.0
@@ -61,49 +60,45 @@ class Watchdog:
     def __init__(self, scheduler: Scheduler, limit_seconds: float, patches: Patches) -> None:
         self._scheduler = scheduler
         self._limit_seconds = limit_seconds
-        self._close_requested = real.held_lock()
-        self._exited = real.held_lock()
+        self._idle_ticks = 0
+        self._cpu_before = 0.0
+        self._running_before: ManagedThread | None = None
         self._has_signal = scheduler.main.thread is threading.main_thread()
         if self._has_signal:  # Only a signal gets a thread out of a system call. Nothing else uses this one.
             before = signal.signal(signal.SIGURG, _on_signal)
             patches.callback(signal.signal, signal.SIGURG, before or signal.SIG_DFL)
-        _thread.start_new_thread(self._watch, ())
+        ticker.start(self._check)
 
     def close(self) -> None:
         """Stops watching, and interrupts the threads that the run had to abandon."""
-        self._close_requested.release()
-        real.acquire(self._exited)
+        ticker.stop()
         # An abandoned thread that comes back from its system call must not go on with real tools and connections.
         for managed in list(self._scheduler.started):
             if managed.thread.ident and not managed.in_real_time:
                 _abandoned[managed.thread.ident] = managed
                 _interrupt(managed.thread.ident)
 
-    def _watch(self) -> None:
-        idle_ticks = 0
-        cpu_before = 0.0
-        running_before = None
-        try:
-            while not real.acquire(self._close_requested, True, _TICK_SECONDS):
-                running = self._scheduler.running
-                cpu = real.module.process_time() - real.module.thread_time()
-                cpu -= sum(map(thread_states.cpu_seconds, self._scheduler.older.threads()))  # Such as a heartbeat.
-                is_idle = running is running_before and cpu - cpu_before < _IDLE_CPU_SECONDS
-                if running and is_idle and thread_states.is_runnable(running.thread):
-                    is_idle = False  # It only waits for a processor or the disk.
-                idle_ticks = idle_ticks + 1 if is_idle else 0
-                cpu_before = cpu
-                running_before = running
-                is_blocked = idle_ticks >= _TICKS_UNTIL_BLOCKED and bool(self._scheduler.waiting)
-                if (is_blocked or self._is_overdue()) and self._is_exempt(running):
-                    self._scheduler.made_progress()
-                    continue
-                if self._is_overdue():
-                    self._end_run()
-                if running and is_blocked:
-                    self._scheduler.unschedule(running)
-        finally:
-            self._exited.release()
+    def _check(self) -> None:
+        running = self._scheduler.running
+        self._idle_ticks = self._idle_ticks + 1 if self._was_idle(running) else 0
+        is_blocked = self._idle_ticks >= _TICKS_UNTIL_BLOCKED and bool(self._scheduler.waiting)
+        if (is_blocked or self._is_overdue()) and self._is_exempt(running):
+            self._scheduler.made_progress()
+            return
+        if self._is_overdue():
+            self._end_run()
+        if running and is_blocked:
+            self._scheduler.unschedule(running)
+
+    def _was_idle(self, running: ManagedThread | None) -> bool:
+        """Says whether one thread has been running since the last tick, and has used no processor time."""
+        cpu = real.module.process_time() - real.module.thread_time()
+        cpu -= sum(map(thread_states.cpu_seconds, self._scheduler.older.threads()))  # Such as a heartbeat.
+        is_idle = running is self._running_before and cpu - self._cpu_before < _IDLE_CPU_SECONDS
+        self._cpu_before = cpu
+        self._running_before = running
+        # A thread that is runnable only waits for a processor or the disk.
+        return is_idle and not (running and thread_states.is_runnable(running.thread))
 
     def _is_overdue(self) -> bool:
         limit = _CLEAN_UP_SECONDS if self._scheduler.stopped else self._limit_seconds
