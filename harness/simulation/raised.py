@@ -2,7 +2,8 @@
 
 import dis
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from types import FrameType
 
 from harness.base import frames
 from harness.transcript.events import Raised
@@ -12,10 +13,17 @@ _BUILT_IN_LOOPS = "harness.agent."
 
 def describe(error: BaseException, at: float, injected: Sequence[BaseException]) -> Raised:
     classes = tuple(kind.__name__ for kind in type(error).__mro__[:-1])
-    where = frames.describe(traceback.walk_tb(error.__traceback__))
+    where = frames.describe(_frames_of(error))
     causes = [error, error.__cause__, *getattr(error, "exceptions", ())]
     is_injected = any(cause is one for cause in causes for one in injected)
     return Raised(at, classes, str(error), where, _came_from_a_raise(error), is_injected)
+
+
+def _frames_of(error: BaseException) -> Iterator[tuple[FrameType, int]]:
+    """Outermost first. Those of a group go on into its first exception, where the mistake is."""
+    yield from traceback.walk_tb(error.__traceback__)
+    if isinstance(error, BaseExceptionGroup):
+        yield from _frames_of(error.exceptions[0])
 
 
 def is_our_bug(error: Exception) -> bool:
@@ -26,6 +34,8 @@ def is_our_bug(error: Exception) -> bool:
 
 def _came_from_a_raise(error: BaseException) -> bool:
     """Whether someone meant it: a `raise` or `sys.exit` in the agent, or a library's own kind of exception."""
+    if isinstance(error, BaseExceptionGroup):  # A task group only wraps what was raised inside it.
+        return all(map(_came_from_a_raise, error.exceptions))
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next
