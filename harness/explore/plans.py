@@ -39,7 +39,7 @@ class Planner:
         self._requests = [
             BaselineRequest(sent, reply, FORMATS[sent.api], PROVIDERS[sent.provider], sent.number in answered)
             for attempt in baseline.transcript.attempts[:_LONG_CONVERSATION]
-            if (sent := attempt.sent) and (reply := attempt.reply)
+            if (sent := attempt.sent) and (reply := attempt.reply_as_read)
         ]
         self._of_servers = [*services.plans(scenario, baseline), *quirks.plans(self._requests)]
         self._first_turn = next((len(turn.answered) for turn in seen.turns if turn.answered), 0)

@@ -83,7 +83,8 @@ def prepare(variant: Variant, options: ExploreSpec, scratch_folder: str) -> tupl
             probe = Probe(scenario, scripts.final_answer(script), {*scripts.called_tools(script), *_offered(prompts)})
         else:
             break
-    if not any(reply.tool_calls or react.requested_tool(reply.text) for reply in baseline.transcript.replies):
+    replies = filter(None, (attempt.reply_as_read for attempt in baseline.transcript.attempts))
+    if not any(reply.tool_calls or react.requested_tool(reply.text) for reply in replies):
         prepared.warnings.append("No tool was called, so the invariants of tools were not put to the test.")
     usual = frozenset(work.function for work in baseline.transcript.leftovers)
     prepared = replace(prepared, usual_leftovers=usual)

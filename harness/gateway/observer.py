@@ -47,7 +47,10 @@ class Observer:
             return Received(at, request.number, None, "error", error, *advice)
         if self.stream.whole or (reply and not self._is_stream and not breakage):
             return Received(at, request.number, reply, quirk=self._response.quirk)
-        return Received(at, request.number, reply, breakage or "stream_cut", quirk=self._response.quirk)
+        received = Received(at, request.number, reply, breakage or "stream_cut", quirk=self._response.quirk)
+        if breakage == "abandoned" and reply and (planned := self._response.reply):
+            return replace(received, unread_calls=tuple(planned.tool_calls[len(reply.tool_calls) :]))
+        return received
 
     def _reply(self) -> Reply | None:
         """The reply, or as much of a stream as has arrived."""

@@ -168,7 +168,8 @@ def _state(block: ToolCall, reply: Reply, received: Received) -> Literal["whole"
         return "cut"
     if not received.breakage:
         return "whole"
-    is_unfinished = not block.arguments or parse_arguments(block.arguments_text) is None
+    has_not_begun = not block.arguments and received.breakage != "abandoned"  # A call may have no arguments at all.
+    is_unfinished = has_not_begun or parse_arguments(block.arguments_text) is None
     return "cut" if is_last and is_unfinished else "spoiled"
 
 

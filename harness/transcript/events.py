@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from harness.base.errors import Failure
+from harness.model.blocks import ToolCall
 from harness.model.history import History
 from harness.model.messages import ApiError, Prompt, Reply
 from harness.wire.quirks import QuirkName
@@ -58,6 +59,8 @@ class Received(_Event):
     latency: float = 0
     """The part of its duration that a real server decided."""
     quirk: QuirkName | None = None
+    unread_calls: tuple[ToolCall, ...] = ()
+    """The calls that a scripted stream still held when the agent stopped reading it."""
 
 
 @dataclass(frozen=True, slots=True)

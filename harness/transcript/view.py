@@ -40,6 +40,12 @@ class Attempt:
         return self.received.reply if self.received and not self.received.breakage else None
 
     @property
+    def reply_as_read(self) -> Reply | None:
+        """The reply, or the part of its stream after which the agent chose to stop reading."""
+        received = self.received
+        return received.reply if received and received.breakage in (None, "abandoned") else None
+
+    @property
     def failure(self) -> Received | None:
         return self.received if self.received and self.received.breakage else None
 

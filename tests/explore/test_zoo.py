@@ -129,3 +129,13 @@ def test_a_limit_of_tool_failures_may_be_reached_by_a_turns_first_reply(earlier,
     run = report.scenario.run(Plan((*earlier, PlannedFault("wrong_arguments", {"request": 4}))))
     assert run.transcript.raised.message == "the tools keep failing"
     assert breaches(run, [INVARIANTS["survives-odd-replies"]]) == {}
+
+
+def test_a_call_in_the_unread_rest_of_a_stream_is_a_lost_call(tmp_path):
+    report = named("stops_reading_at_the_first_call").search(tmp_path, runs=1)
+    assert (report.findings, report.scenario.warnings) == ([], [])
+    options = options_for(report.scenario.variant)
+    extra = PlannedFault("extra_call", {"request": 1})
+    assert extra in Planner(report.scenario, report.baseline, options).singles
+    [finding] = breaches(report.scenario.run(Plan((extra,))), invariants.select("all", {})).values()
+    assert finding.breach.startswith("the agent stopped reading reply 1 after a call")

@@ -10,7 +10,7 @@ from harness.model.blocks import Reasoning, Text, ToolCall, parse_arguments
 from harness.model.messages import Message, Reply
 from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall, by_request
-from harness.transcript.events import Sent, ToolEnded, UserTurn
+from harness.transcript.events import Received, Sent, ToolEnded, UserTurn
 from harness.transcript.view import FINISHING_TOOL, has_working_notes, view
 
 _SHORTEST_TELLING_RESULT = 6
@@ -148,6 +148,13 @@ def every_call_answered(transcript: Transcript) -> Iterator[str]:
                 what = f"{call.name} {quoted(call.arguments)}"
                 text = f"reply {call.request} called {what}, and the agent went on without a result for it"
                 yield Breach(text, request=call.request)
+    answered = {call.request for call in view(transcript).calls if call.result}
+    for received in transcript.of(Received):
+        if received.unread_calls and received.number in answered:
+            what = f"{received.unread_calls[0].name} {quoted(received.unread_calls[0].arguments)}"
+            text = f"the agent stopped reading reply {received.number} after a call, and so never saw its call {what}"
+            fix = "Read a stream to its final event before you run its calls."
+            yield Breach(text, request=received.number, fix=fix)
 
 
 @invariant(
