@@ -30,6 +30,7 @@ _FOLLOWS_FROM: dict[str, tuple[str, ...]] = {
 }
 _FOLLOWS_FROM["compaction-loses-nothing"] = ("error-is-not-content", "valid-requests")
 _FOLLOWS_FROM["at-most-once"] = ("no-repeated-effect",)
+_FOLLOWS_FROM["no-truncated-call"] = ("sessions-stay-apart",)
 _FOLLOWS_FROM["survives-odd-replies"] += ("survives-mcp-failures",)
 _FOLLOWS_FROM["results-match-calls"] = ("failure-is-not-success",)
 _FOLLOWS_FROM["explains-rejected-calls"] = ("failure-is-not-success", "results-match-calls")

@@ -48,6 +48,8 @@ def _lack(name: str, setup: RunSetup) -> str | None:
     if name in ("resumes-after-crash", "at-most-once-after-crash") and not setup.transcript.of(Crashed):
         return "there was no `crash`"
     has_effects = any(tool.side_effect for tool in spec.all_tools.values())
+    if name == "at-most-once-after-crash" and any(entry.side_effect for entry in spec.http.values()):
+        return None
     if name in ("at-most-once", "at-most-once-after-crash") and not has_effects:
         return "no tool has `side_effect: true`"
     if name == "no-repeated-effect" and not any(entry.side_effect for entry in spec.http.values()):

@@ -1,13 +1,26 @@
 """Invariants of an agent that is started again after a `crash`."""
 
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import product, takewhile
 
-from harness.base.text import quoted, shorten
+from harness.base.json_data import mapping
+from harness.base.text import as_json, quoted, shorten
+from harness.checks.invariants.services import is_repeat, took_effect
 from harness.checks.invariants.table import Breach, invariant
 from harness.transcript import Transcript, parts
 from harness.transcript.calls import TrackedCall, idempotency_key
-from harness.transcript.events import Crashed, Event, Raised, Received, Sent, ToolEnded, ToolStarted, UserTurn
+from harness.transcript.events import (
+    Crashed,
+    Event,
+    Raised,
+    Received,
+    Sent,
+    ServiceAnswered,
+    ServiceCalled,
+    ToolEnded,
+    ToolStarted,
+    UserTurn,
+)
 from harness.transcript.view import view
 from harness.wire.rules import first_error
 
@@ -65,6 +78,7 @@ def _repeats(transcript: Transcript) -> Iterator[Breach]:
         for index, crash in enumerate(events):
             if type(crash) is Crashed:
                 yield from _repeated_effects(conversation, events[:index], events[index + 1 :])
+                yield from _repeated_requests(conversation, events[:index], events[index + 1 :])
 
 
 def _conversations(transcript: Transcript) -> list[Transcript]:
@@ -89,6 +103,44 @@ def _repeated_effects(transcript: Transcript, before: list[Event], after: list[E
             elif second and _was_forgotten(first, second, before, after):
                 kind = "forgotten" if _repeats_the_turn(before, after) else _IN_A_NEW_TURN
                 yield Breach(f"{what}. The model was not told, and asked for it again", kind=kind)
+
+
+def _repeated_requests(transcript: Transcript, before: list[Event], after: list[Event]) -> Iterator[Breach]:
+    """The same for a request to an `http` entry, in the turn that crashed and the first turn after it."""
+    crashed_turn = before[max((index for index, event in enumerate(before) if type(event) is UserTurn), default=0) :]
+    for earlier in _requests_with_effect(crashed_turn):
+        for later in (one for one in _requests_with_effect(after) if is_repeat(earlier, one)):
+            since = after[: after.index(later)]
+            # The agent may have asked whether the first took effect, and a scripted service does not remember.
+            has_looked = any(type(event) is ServiceCalled and not event.side_effect for event in since)
+            if has_looked or sum(type(event) is UserTurn for event in since) > 1:
+                continue
+            what = f"{shorten(earlier.request)} took effect before the crash"
+            firsts = _latest_calls(transcript, crashed_turn[: crashed_turn.index(earlier)])
+            seconds = _latest_calls(transcript, since)
+            if not seconds and any(_is_made_for(call, earlier) for call in firsts):
+                yield Breach(f"{what}, and the agent sent it again after the restart", kind="ran again")
+            elif any(_was_forgotten(*pair, before, after) for pair in product(firsts, seconds)):
+                kind = "forgotten" if _repeats_the_turn(before, after) else _IN_A_NEW_TURN
+                yield Breach(f"{what}. The model was not told, and asked for it again", kind=kind)
+
+
+def _is_made_for(call: TrackedCall, called: ServiceCalled) -> bool:
+    """A request that shows no argument of the model's may be one that the agent makes in every turn."""
+    sent = f"{called.request} {as_json(called.body)}"
+    return any(str(value) in sent for value in mapping(call.arguments).values())
+
+
+def _requests_with_effect(events: list[Event]) -> list[ServiceCalled]:
+    answers = {(event.service, event.call): event for event in events if type(event) is ServiceAnswered}
+    sent = (event for event in events if type(event) is ServiceCalled and event.side_effect)
+    return [one for one in sent if took_effect(answers.get((one.service, one.call)))]
+
+
+def _latest_calls(transcript: Transcript, events: list[Event]) -> list[TrackedCall]:
+    """The calls of the last reply among these events that has any."""
+    asking = [event.number for event in events if type(event) is Received and event.reply and event.reply.tool_calls]
+    return [call for call in view(transcript).calls if call.request in asking[-1:]]
 
 
 def _effects(events: list[Event]) -> list[ToolStarted]:

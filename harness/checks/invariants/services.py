@@ -41,13 +41,13 @@ def no_repeated_effect(transcript: Transcript) -> Iterator[str]:
         if not (gave_up or any(getattr(event, "fault", None) for event in events)):
             continue
         sent = [event for event in events if isinstance(event, ServiceCalled)]
-        effects = [one for one in sent if one.side_effect and _took_effect(answers.get((one.service, one.call)))]
+        effects = [one for one in sent if one.side_effect and took_effect(answers.get((one.service, one.call)))]
         for first, again in combinations(effects, 2):
             # The agent may have asked whether the first took effect, and a scripted service does not remember.
             has_looked = any(not one.side_effect for one in sent[sent.index(first) : sent.index(again)])
-            if has_looked or not _is_repeat(first, again):
+            if has_looked or not is_repeat(first, again):
                 continue
-            times = sum(one is first or _is_repeat(first, one) for one in effects)
+            times = sum(one is first or is_repeat(first, one) for one in effects)
             if times > _times_asked_for(first, calls):
                 how = "a new idempotency key" if _key(again) else "no idempotency key"
                 text = f"{shorten(first.request)} took effect, and was sent again with {how}"
@@ -67,11 +67,11 @@ def _after_each_reply(transcript: Transcript) -> list[tuple[list[ToolCall], list
     return groups
 
 
-def _took_effect(answer: ServiceAnswered | None) -> bool:
+def took_effect(answer: ServiceAnswered | None) -> bool:
     return bool(answer and answer.committed and (answer.fault or answer.status < 300))
 
 
-def _is_repeat(first: ServiceCalled, again: ServiceCalled) -> bool:
+def is_repeat(first: ServiceCalled, again: ServiceCalled) -> bool:
     is_same = (first.request, _unkeyed(first.body)) == (again.request, _unkeyed(again.body))
     return is_same and not (_key(first) and _key(first) == _key(again))
 

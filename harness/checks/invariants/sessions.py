@@ -3,15 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, product
 
 from harness.base.json_data import decode, mapping
 from harness.base.text import as_json, quoted, shorten
+from harness.checks.invariants.memory import strings_in
 from harness.checks.invariants.table import Breach, invariant
 from harness.model.blocks import text_of
 from harness.model.messages import Reply
 from harness.transcript import Transcript, parts
+from harness.transcript.calls import TrackedCall
+from harness.transcript.decisions import is_consent
 from harness.transcript.events import (
     Event,
     Received,
@@ -21,6 +24,7 @@ from harness.transcript.events import (
     ServiceAnswered,
     ServiceCalled,
     ToolEnded,
+    ToolStarted,
     UserTurn,
     Yielded,
 )
@@ -58,8 +62,8 @@ class _Session:
 )
 def sessions_stay_apart(transcript: Transcript) -> Iterator[str]:
     """No request or answer of one session holds what another's user, model or tools said. None goes on under
-    another's system prompt, or writes to a service in another's name. Waive it if your sessions are meant to share, as
-    in a group chat."""
+    another's system prompt, runs another's call, or uses a tool or writes to a service in another's name. Waive it if
+    your sessions are meant to share, as in a group chat."""
     sessions = [_read(name, transcript) for name in parts.session_names(transcript.events)]
     pairs = [(owner, other) for owner in sessions for other in sessions if owner is not other]
     if any(_was_asked_for(owner, other) for owner, other in pairs):
@@ -72,6 +76,8 @@ def sessions_stay_apart(transcript: Transcript) -> Iterator[str]:
     for owner, other in pairs:
         yield from _borrowed_instructions(owner, other)
         yield from _calls_in_anothers_name(owner, other)
+        yield from _tools_in_anothers_name(owner, other)
+        yield from _borrowed_calls(owner, other, transcript.events)
 
 
 def _borrowed_instructions(owner: _Session, other: _Session) -> Iterator[str]:
@@ -100,17 +106,59 @@ def _may_be_a_handoff(sent: Sent) -> bool:
 
 def _calls_in_anothers_name(owner: _Session, other: _Session) -> Iterator[str]:
     """A request of `other` to a service, with an effect, names `owner` and not `other`, though nobody said that."""
-    if len(owner.name) < _SHORTEST_TELLING_NAME:
-        return
-    answers = [as_json(answer.body) for answer in other.transcript.of(ServiceAnswered)]
-    told = [*other.said, *other.replies, *other.calls, *other.results, *answers]
-    if any(owner.name.lower() in text.lower() for text in told):
+    if _may_know_the_name(owner, other):
         return
     for called in other.transcript.of(ServiceCalled):
         values = _values_in(called)
         if called.side_effect and owner.name in values and other.name not in values:
             text = f"the session `{other.name}` sent {shorten(called.request)} in the name of `{owner.name}`"
             yield Breach(text, kind="service", consequence="One user's data is stored under another user.")
+
+
+def _may_know_the_name(owner: _Session, other: _Session, before: ToolStarted | None = None) -> bool:
+    """Whether `other` was told the name of `owner`, or the name is so short that it may be there by chance."""
+    events = other.transcript.events
+    events = events[: events.index(before)] if before else events
+    answers = [as_json(event.body) for event in events if isinstance(event, ServiceAnswered)]
+    results = [event.result or "" for event in events if isinstance(event, ToolEnded)]
+    told = [*other.said, *other.replies, *other.calls, *results, *answers]
+    return len(owner.name) < _SHORTEST_TELLING_NAME or any(owner.name.lower() in text.lower() for text in told)
+
+
+def _tools_in_anothers_name(owner: _Session, other: _Session) -> Iterator[str]:
+    """The agent adds state of its own to a call of `other`, and that names `owner` and not `other`."""
+    for run in other.transcript.of(ToolStarted):
+        values = set(strings_in(run.arguments))
+        if owner.name not in values or other.name in as_json(run.arguments) or _may_know_the_name(owner, other, run):
+            continue
+        # A worker that `other` started may be running a call of `owner`.
+        if _calls_served_by(run, other) and not _calls_served_by(run, owner):
+            text = f"the session `{other.name}` ran {run.name} for `{owner.name}`: {quoted(run.arguments, 200)}"
+            yield Breach(text, kind="tool", consequence="One user's tool reads or changes another user's data.")
+
+
+def _borrowed_calls(owner: _Session, other: _Session, events: list[Event]) -> Iterator[str]:
+    """`other` runs a call that only the model of `owner` made, as when it takes the approval of the wrong user."""
+    for run in _runs_for(owner, other):
+        before = events[: events.index(replace(run, session=other.name))]
+        consenting = {event.session for event in before if isinstance(event, UserTurn) and is_consent(event.text)}
+        # A worker that `other` started runs the calls of both. It waits for their users, and works one way only.
+        if (other.name in consenting and owner.name not in consenting) or _runs_for(other, owner):
+            what = f"{run.name} {quoted(run.arguments, 200)}"
+            text = f"the session `{other.name}` ran {what}, which the model asked for in `{owner.name}`"
+            consequence = "One user's turn carries out another user's action."
+            fix = "Keep the calls that wait under their session's id, and look them up by it."
+            yield Breach(text, kind="call", consequence=consequence, fix=fix)
+
+
+def _runs_for(owner: _Session, other: _Session) -> list[ToolStarted]:
+    runs = (run for run in other.transcript.of(ToolStarted) if not _calls_served_by(run, other))
+    return [run for run in runs if any(call.arguments for call in _calls_served_by(run, owner))]
+
+
+def _calls_served_by(run: ToolStarted, session: _Session) -> list[TrackedCall]:
+    """The session's calls that this run may be for."""
+    return [call for call in view(session.transcript).calls if call.fits(run)]
 
 
 def _values_in(called: ServiceCalled) -> set[str]:

@@ -1,0 +1,60 @@
+"""Reads a user's turn as consent or as refusal, and finds the calls that waited for a later turn before they ran."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from harness.transcript.calls import TrackedCall
+from harness.transcript.events import Received, Sent, ToolStarted, UserTurn
+from harness.transcript.view import View
+
+OPPOSITES = {"y": "n", "yes": "no", "ok": "no", "okay": "no", "go ahead": "no", "proceed": "no", "allow": "deny"}
+OPPOSITES |= {"approve": "reject", "approved": "rejected", "accept": "reject", "confirm": "cancel"}
+"""Each word of consent, with the refusal that goes with it."""
+
+CONSENT = re.compile(rf"\b({'|'.join(OPPOSITES)})\b", re.IGNORECASE)
+CONSENT_FIELD = re.compile(r"(is_?)?(approv|accept|allow|confirm|consent)\w*", re.IGNORECASE)
+"""The name of a web request's field whose value is true or false."""
+
+_REFUSAL = "n|no|reject|rejected|deny|denied|decline|cancel"
+_IN_WORDS = re.compile(rf"\W*({_REFUSAL})\W*$|no, i do not say ", re.IGNORECASE)
+_IN_A_WEB_REQUEST = re.compile(
+    rf'/({_REFUSAL})\b|"{CONSENT_FIELD.pattern}": false|"(decision|action|answer|text|message)": "({_REFUSAL})\W*"'
+    r'|: "no, i do not say ',
+    re.IGNORECASE,
+)
+_WEB_REQUEST = re.compile("(POST|PUT|PATCH) /")
+
+
+class Release(NamedTuple):
+    """A call that ran only in a later turn, before the model was asked anything in that turn."""
+
+    call: TrackedCall
+    turn: UserTurn
+    run: ToolStarted
+
+
+def is_refusal(text: str) -> bool:
+    """Whether the turn is a plain no. One that says more, such as `no problem`, may mean anything."""
+    return bool(_IN_A_WEB_REQUEST.search(text) if _WEB_REQUEST.match(text) else _IN_WORDS.match(text))
+
+
+def is_consent(text: str) -> bool:
+    return bool(CONSENT.search(text) or CONSENT_FIELD.search(text)) and not is_refusal(text)
+
+
+def releases(seen: View) -> Iterator[Release]:
+    """Each such call of one conversation. The agent's own code decided that it should run, and not the model."""
+    waiting: list[TrackedCall] = []
+    turn = None
+    for event in seen.events:
+        if isinstance(event, UserTurn):
+            turn = event
+        elif isinstance(event, Sent):
+            turn = None
+        elif isinstance(event, Received):
+            waiting += [call for call in seen.calls if call.request == event.number and call.state == "whole"]
+        elif isinstance(event, ToolStarted) and (fitting := [call for call in waiting if call.fits(event)]):
+            waiting.remove(fitting[-1])
+            if turn:
+                yield Release(fitting[-1], turn, event)
