@@ -11,13 +11,15 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import distributions
 from pathlib import Path
 
-from benchmarks import campaigns, commands, daily, formats, growth, redaction, replay, scripted, support
+from benchmarks import bounds, campaigns, commands, daily, formats, growth, redaction, replay, scripted, support
 from benchmarks.measure import Figure
 from harness import providers
 
 ROWS = {
     "scripted-3": scripted.three_turns,
     "scripted-100": scripted.hundred_turns,
+    "bounds-3": bounds.three_turns,
+    "bounds-100": bounds.hundred_turns,
     "responses": formats.responses,
     "gemini": formats.gemini,
     "converse": formats.converse,
