@@ -8,9 +8,12 @@ from harness.base.errors import Failure
 from harness.cli import output
 
 if TYPE_CHECKING:
+    from harness.report.github import Problem
     from harness.report.shared_changes import Edit, SharedChange
     from harness.scenario.result import FailureRecord
     from harness.suite.runner import Entry
+
+_NEXT_STEP = "Next: `harness review` asks once about each change. `--update` accepts them all."
 
 
 class Outcomes:
@@ -18,6 +21,8 @@ class Outcomes:
 
     def __init__(self) -> None:
         self._kept: list[tuple[Entry, list[Edit]]] = []
+        self.problems: list[Problem] = []
+        """What GitHub is told, if this runs there. It shows only ten, so a shared change counts as one."""
 
     def add(self, entry: "Entry") -> None:
         if entry.snapshot and any(record.is_about_snapshot for record in entry.failure_records):
@@ -27,6 +32,7 @@ class Outcomes:
                 self._kept.append((replace(entry, transcript=None, snapshot=None), edits))
                 return
         output.outcome(entry.status, entry.title, [*entry.failures, *entry.notes])
+        self._note_problems(entry)
 
     def finish(self) -> None:
         """Prints the outcomes that were kept, and then each change that they share."""
@@ -43,13 +49,28 @@ class Outcomes:
                 for record in entry.failure_records
             ]
             output.outcome(entry.status, entry.title, [*failures, *entry.notes])
+            self._note_problems(replace(entry, failures=[one for one in failures if not isinstance(one, str)]))
         for number, change in enumerate(changes, 1):
             output.say()
             output.labelled("CHANGE", "yellow", f"{number}: {change.headline}")
             output.diff(shortened_diff(change.diff), indent=2)
+            self._note_shared_problem(number, change)
         if changes:
-            output.say("Next: `harness review` asks once about each change. `--update` accepts them all.", indent=2)
+            output.say(_NEXT_STEP, indent=2)
         self._kept.clear()
+
+    def _note_problems(self, entry: "Entry") -> None:
+        if output.is_on_github():
+            from harness.report.github import problems_of
+
+            self.problems += problems_of(entry)
+
+    def _note_shared_problem(self, number: int, change: "SharedChange") -> None:
+        if output.is_on_github():
+            from harness.report.github import problem_of_change
+
+            holders = [self._kept[index][0] for index in change.holders]
+            self.problems.append(problem_of_change(number, change, holders, _NEXT_STEP))
 
 
 def _without_shared(

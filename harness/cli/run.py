@@ -115,9 +115,7 @@ def _run(suite: "Suite", json_file: Path | None, html_file: Path | None, jobs: i
         output.say(f"note: no scenario uses {orphan}", colour="yellow")
     summary = f"{output.summary(totals)}{interruption}"
     if output.is_on_github():
-        from harness.report.github import problems_of
-
-        output.tell_github("harness run", summary, [problem for entry in entries for problem in problems_of(entry)])
+        output.tell_github("harness run", summary, outcomes.problems)
     output.say(f"\n{summary}")
     _write_reports(entries, json_file, html_file, was_interrupted=bool(interruption))
     if interruption:

@@ -10,7 +10,9 @@ from harness.base.errors import InvalidInput
 from harness.base.files import absolute, shown
 from harness.base.text import printable, shorten
 from harness.redaction import secrets
+from harness.report.shared_changes import SharedChange
 from harness.scenario.runner import Variant
+from harness.snapshots import shortened_diff
 from harness.suite.runner import Entry
 
 _LONGEST_MESSAGE = 4000
@@ -34,6 +36,14 @@ def problems_of(entry: Entry) -> Iterator[Problem]:
     """Yields an entry's failures, whose texts have been through the run's redaction."""
     for record in entry.failure_records:
         yield Problem(entry.title, str(record), *_place(record.place or record.text, entry.path))
+
+
+def problem_of_change(number: int, change: SharedChange, holders: Sequence[Entry], next_step: str) -> Problem:
+    """Returns one problem for a change that several snapshots share, at the first one's `snapshot` line."""
+    first = holders[0]
+    place = next(record.place for record in first.failure_records if record.is_about_snapshot)
+    lines = [*shortened_diff(change.diff), next_step, f"In: {', '.join(entry.title for entry in holders)}"]
+    return Problem(f"change {number}: {change.headline}", "\n".join(lines), *_place(place, first.path))
 
 
 def place_of_agent(variant: Variant) -> tuple[Path, int]:

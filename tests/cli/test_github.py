@@ -38,6 +38,21 @@ def test_a_failure_is_annotated_at_its_line_in_the_checkout(summary):
     assert ran.text.splitlines()[-1] in summary.read_text()
 
 
+def test_a_change_that_snapshots_share_is_told_once(summary):
+    text = "agent: {{system: {}}}\nuser: {}\nscript: [say: Hello.]\nexpect: {{snapshot: true}}"
+    for name in "abc":
+        save(f"scenarios/{name}.yaml", text.format("Be brief.", "Hi"))
+    command("run", "--update")
+    for name, user in {"a": "Hi", "b": "Hi", "c": "Bye"}.items():
+        save(f"scenarios/{name}.yaml", text.format("Be kind.", user))
+    own, shared = commands_in(command("run").text)
+    assert "title=scenarios/c.yaml" in own
+    assert "+user: Bye" in own
+    assert "scenarios/a.yaml,line=4,title=change 1%3A 3 snapshots have the same change::" in shared
+    assert shared.endswith("In: scenarios/a.yaml, scenarios/b.yaml, scenarios/c.yaml")
+    assert summary.read_text().count("Be kind.") == 1
+
+
 def test_users_text_is_redacted_and_stays_text(summary, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "very%secret-value")
     text = "100%0A very%secret-value card-1234\n::warning::x\n``````\n<img src=x> ##[group]"
