@@ -32,8 +32,9 @@ frameworks: .venv/.has-bench
 picture: .venv/.has-$(EXTRAS)
 	$(BIN)/python docs/picture.py
 
+# `make switch-off ONLY=invariant` picks the checks whose names start so.
 switch-off: .venv/.has-$(EXTRAS)
-	$(BIN)/python .ci/switch_off.py
+	$(BIN)/python .ci/switch_off.py '$(ONLY)'
 
 pins:
 	$(PYTHON) -m venv --clear .venv-pins

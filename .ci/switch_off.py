@@ -2,6 +2,7 @@
 
 The entry stays in its table and only stops finding anything, so a test that merely lists the table does not count.
 As a control, the tests must first pass with every entry replaced by one that still works.
+An argument picks the entries whose names start with it.
 """
 
 import multiprocessing
@@ -74,11 +75,12 @@ def give_up(reason: str) -> NoReturn:
 class Mutator:
     """Collects the tests once, and runs them in a fork for each switch."""
 
-    def __init__(self) -> None:
+    def __init__(self, picked: list[Switch]) -> None:
+        self.picked = picked
         self.unnoticed: list[str] = []
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        every = list(switches())
+        every = self.picked
         for tests in sorted({switch.tests for switch in every}):
             if failed := self._first_failure(session, tests, every, to_off=False):
                 give_up(f"{failed} fails with nothing switched off.")
@@ -114,9 +116,14 @@ if __name__ == "__main__":
     os.chdir(Path(__file__).parents[1])
     import anthropic  # noqa: F401  # Once, and not in every fork.
 
-    mutator, folders = Mutator(), sorted({switch.tests for switch in switches()})
+    prefix = " ".join(sys.argv[1:])
+    picked = [switch for switch in switches() if switch.name.startswith(prefix)]
+    if not picked:
+        sys.exit(f"No check's name starts with {prefix!r}.")
+    mutator = Mutator(picked)
+    folders = sorted({switch.tests for switch in picked})
     status = pytest.main([*folders, "-p", "no:terminal", "-p", "no:cacheprovider", "--capture=no"], [mutator])
     if status:
         sys.exit(f"There is no result: pytest ended with status {status}.")
-    print(f"{len(mutator.unnoticed)} of {len(list(switches()))} went unnoticed.")
+    print(f"{len(mutator.unnoticed)} of {len(picked)} went unnoticed.")
     sys.exit(bool(mutator.unnoticed))

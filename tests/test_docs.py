@@ -2,55 +2,22 @@
 
 A block marked `file=NAME` is saved under that name. In one marked `console tested`, each command runs, and the lines
 below it must appear in its output, in order. Every page starts in a folder that has only `my_agent.py`. A block
-marked `console tested clone` runs in a copy of this repository's scenarios and cassettes.
+marked `console tested clone` runs in a copy of this repository's scenarios and cassettes. `tests/manual/` runs
+every other command.
 """
 
 import re
-import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-import typer.main
-from typer.testing import CliRunner
 
 import harness
-from harness.cli import app
 from harness.scenario import document
+from tests.manual.commands import PAGES, ROOT
+from tests.manual.shell import output_of
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*) ?([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"^(?:\$ )?(?:[^|\n]+\| |\w+=\S+ )*(harness .*?)(?: +#.*)?$", re.MULTILINE)
-COMMANDS = typer.main.get_command(app).commands
-EXITS_WITH_1 = re.compile("^(FAIL|FOUND|error  |@@ turn)", re.MULTILINE)
-
-RECORDS = "cli/test_run.py::test_record_writes_the_cassette_and_names_the_offline_command_for_its_snapshot"
-NOT_RUN = {
-    "harness record scenarios/recorded.yaml": ("It needs a key.", RECORDS),
-    "harness record scenarios/weather.yaml --update": ("It needs a key.", RECORDS),
-    "harness run scenarios/weather.yaml": ("It replays what was recorded with a key.", RECORDS),
-    "harness record scenarios/recorded --update": (
-        "It needs a local model.",
-        "services/model/test_local_model.py::test_a_recorded_tool_loop_replays_with_the_same_snapshot",
-    ),
-    "harness drift": ("It needs a key.", "recordings/test_drift.py::test_each_kind_of_drift_is_named"),
-    "harness serve scenario.yaml --port 8080": (
-        "It runs until it gets a signal.",
-        "server/test_serve.py::test_a_signal_gives_the_verdict",
-    ),
-    "harness run examples/typescript": (
-        "It needs Node and its packages.",
-        "server/test_typescript.py::test_the_typescript_example_passes",
-    ),
-    "harness run examples/frameworks": (
-        "It needs the optional frameworks, which are slow to import.",
-        "frameworks/test_examples.py::test_the_example_passes_and_repeats",
-    ),
-}
-"""The commands in blocks that are not marked `tested`: why, and the test that covers each."""
 
 
 def pages_with(text):
@@ -59,19 +26,6 @@ def pages_with(text):
 
 def read(page):
     return page.read_text(encoding="utf-8")
-
-
-def output_of(command):
-    typed, command = re.fullmatch(r"(?:echo (\w+) \| )?(.*)", command).groups()
-    program, *arguments = shlex.split(command, comments=True)
-    if program == "harness":
-        one_job = ["--jobs", "1"] * (arguments[0] == "explore")
-        result = CliRunner().invoke(app, arguments + one_job, input=typed and typed + "\n", catch_exceptions=False)
-        assert result.exit_code == (not typed and bool(EXITS_WITH_1.search(result.output))), result.output
-        return result.output
-    if program == "pytest":
-        arguments, program = ["-m", "pytest", *arguments], sys.executable
-    return subprocess.run([program, *arguments], check=True, capture_output=True, text=True).stdout
 
 
 @pages_with("```console tested")
@@ -93,27 +47,6 @@ def test_the_examples_do_what_the_page_shows(page, tmp_path, monkeypatch):
             lines = iter(output.splitlines())
             missing = [line for line in shown if line != "..." and line not in lines]
             assert not missing, f"{command} printed:\n{output}"
-
-
-def test_every_command_in_a_block_is_run_or_listed():
-    blocks = [block for page in PAGES for block in BLOCK.findall(read(page))]
-    not_run = [text for language, mark, text in blocks if language != "console" or not mark.startswith("tested")]
-    assert {command for text in not_run for command in COMMAND.findall(text)} == set(NOT_RUN)
-
-
-@pytest.mark.parametrize("command", NOT_RUN)
-def test_a_command_that_is_not_run_parses_and_has_a_test(command):
-    _, name, *arguments = shlex.split(command)
-    COMMANDS[name].make_context(name, arguments)
-    file, test = NOT_RUN[command][1].split("::")
-    assert f"def {test}(" in read(ROOT / "tests" / file)
-
-
-@pages_with("`harness ")
-def test_the_commands_in_sentences_have_the_options_that_they_name(page):
-    for name, rest in re.findall(r"`harness\s([a-z]+)([^`]*)`", BLOCK.sub("", read(page))):
-        options = {option for parameter in COMMANDS[name].params for option in parameter.opts}
-        assert set(re.findall(r"--[a-z-]+", rest)) <= options | {"--help"}, name + rest
 
 
 def test_the_list_of_limits_links_to_those_of_each_page():
