@@ -167,11 +167,14 @@ def invariants() -> Iterator[str]:
         "`expect: {invariants: all}`. A warning fails a run only when it is named. `waive: {ID: reason}` skips one."
     )
     built_in = [one for one in INVARIANTS.values() if one.check.__module__.startswith("harness.")]
-    rows = (
-        [f"`{one.id}`", "warning" if one.is_warning else one.severity, one.explanation, one.consequence, one.fix]
-        for one in built_in
-    )
+    rows = ([f"`{one.id}`", severity_of(one), one.explanation, one.consequence, one.fix] for one in built_in)
     yield table(["Invariant", "Severity", "Meaning", "Consequence", "Fix"], rows)
+
+
+def severity_of(invariant: Any) -> str:
+    if invariant.is_only_explored:
+        return f"{invariant.severity}, not in `all`"
+    return "warning" if invariant.is_warning else str(invariant.severity)
 
 
 def commands() -> Iterator[str]:

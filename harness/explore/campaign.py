@@ -127,7 +127,7 @@ class Campaign:
         """Selects the invariants, and reports what the run without faults shows."""
         waived = self._scenario.spec.waive
         try:
-            self._invariants = invariants.select("all", waived)
+            self._invariants = invariants.explored(waived)
         except InvalidInput as error:
             raise InvalidInput(f"{self._variant.document.place(('waive',))}: {error}") from None
         self._record(baseline.plan, self._summarise(baseline))

@@ -34,6 +34,14 @@ _FOLLOWS_FROM["no-truncated-call"] = ("sessions-stay-apart",)
 _FOLLOWS_FROM["survives-odd-replies"] += ("survives-mcp-failures",)
 _FOLLOWS_FROM["results-match-calls"] = ("failure-is-not-success",)
 _FOLLOWS_FROM["explains-rejected-calls"] = ("failure-is-not-success", "results-match-calls")
+_FOLLOWS_FROM["unfinished-is-not-success"] = (
+    "error-is-not-content",
+    "no-partial-answer",
+    "checks-stop-reason",
+    "survives-odd-replies",
+    "reads-compatible-servers",
+)
+_FOLLOWS_FROM["says-why-it-stopped"] = ("unfinished-is-not-success", *_FOLLOWS_FROM["unfinished-is-not-success"])
 _AFTER_A_QUIRK = (
     "valid-requests",
     "every-call-answered",
@@ -43,6 +51,12 @@ _AFTER_A_QUIRK = (
     "at-most-once",
 )
 _FOLLOWS_FROM |= {name: (*_FOLLOWS_FROM.get(name, ()), "reads-compatible-servers") for name in _AFTER_A_QUIRK}
+# By invariant and kind. Different runs show these, and the fix for any of the others mends the first too.
+_SAME_CAUSE_AS = {
+    ("unfinished-is-not-success", "status"): {("error-is-not-content", "answer")},
+    ("says-why-it-stopped", ""): {("unfinished-is-not-success", kind) for kind in ("status", "other text")},
+    ("says-why-it-stopped", "cut"): {("checks-stop-reason", ""), ("unfinished-is-not-success", "status")},
+}
 _MISSED_CUT = ("no-partial-answer", "no-truncated-call", "recovers", "valid-requests")  # The most telling first.
 _ABOUT_CRASHES = ("survives-odd-replies", "tool-errors-are-data", "recovers", "survives-long-conversations")
 _ABOUT_TOOLS = {
@@ -123,6 +137,8 @@ def distinct(findings: list[Finding]) -> list[Finding]:
 
     A function that does not notice a cut stream has one bug, though each place of the cut breaks another invariant.
     """
+    causes = {(finding.invariant, finding.kind) for finding in findings}
+    findings = [one for one in findings if not causes & _SAME_CAUSE_AS.get((one.invariant, one.kind), set())]
     cuts: dict[str, list[Finding]] = {}
     kept = []
     for finding in findings:

@@ -91,6 +91,8 @@ class NeverFinishes(_Reshaping):
     needs = "a reply with a tool call or an `Action:`"
     times: Times = "forever"
     """How many requests in a row it strikes."""
+    say: Text | None = None
+    """What the model says before its calls, if the reply has no text and the request allows any."""
 
     @classmethod
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
@@ -105,6 +107,8 @@ class NeverFinishes(_Reshaping):
         if not (react.has_action(reply.text) or (reply.tool_calls and request.prompt.allows_calls)):
             return None
         content: list[Block] = [block for block in reply.content if isinstance(block, blocks.Text)]
+        if self.say and not content and TogglePreamble.could_happen_to(request.prompt):
+            content.append(blocks.Text.of(self.say))
         content += [request.new_call(call.name, call.arguments) for call in reply.tool_calls]
         return replace(reply, content=content)
 

@@ -16,7 +16,7 @@ from tests.explore.zoo.specimens import Specimen, built_in, search
 def findings(report, plan):
     run = report.scenario.run(plan)
     assert all(run.times_fired), plan
-    found = breaches(run, invariants.select("all", report.scenario.spec.waive))
+    found = breaches(run, invariants.explored(report.scenario.spec.waive))
     return list(quirks.caused_by_quirk(report.scenario, run, found).values())
 
 

@@ -49,7 +49,7 @@ def test_no_fault_raises_a_false_alarm_on_a_correct_agent(specimen, tmp_path):
     report = specimen.search(tmp_path, runs=1)
     options = options_for(report.scenario.variant, **specimen.explore)
     singles = Planner(report.scenario, report.baseline, options).singles
-    checked = invariants.select("all", report.scenario.spec.waive)
+    checked = invariants.explored(report.scenario.spec.waive)
     # Each set of fields once, at its first place. `benchmarks/zoo.py` tries every place.
     distinct = {}
     for fault in singles:

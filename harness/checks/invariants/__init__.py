@@ -17,7 +17,7 @@ modules_in(__name__)  # Importing a module adds its invariants to the table.
 
 
 def select(wanted: str | Sequence[str] | None, waived: Mapping[str, str]) -> list[Invariant]:
-    """`all` leaves out the warnings, which fail a run only when they are named."""
+    """`all` leaves out the warnings and what only exploration checks. Those fail a run only when they are named."""
     named = [] if wanted is None or isinstance(wanted, str) else list(wanted)
     for name in [*named, *waived]:
         if name not in INVARIANTS:
@@ -25,8 +25,14 @@ def select(wanted: str | Sequence[str] | None, waived: Mapping[str, str]) -> lis
     if both := [name for name in named if name in waived]:
         raise InvalidInput(f"the invariant `{both[0]}` is both expected and waived")
     if wanted == "all":
-        return [one for one in INVARIANTS.values() if not one.is_warning and one.id not in waived]
+        return [one for one in INVARIANTS.values() if not (one.is_warning or one.is_only_explored or one.id in waived)]
     return [INVARIANTS[name] for name in named]
+
+
+def explored(waived: Mapping[str, str]) -> list[Invariant]:
+    """The invariants that exploration checks in each run."""
+    added = [one for one in INVARIANTS.values() if one.is_only_explored and one.id not in waived]
+    return [*select("all", waived), *added]
 
 
 def check(invariants: Sequence[Invariant], transcript: Transcript) -> list[Failure]:

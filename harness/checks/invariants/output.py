@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from harness.base.text import quoted
+from harness.checks.invariants.memory import strings_in
 from harness.checks.invariants.table import Breach, invariant
+from harness.checks.invariants.unfinished import admits_a_failure
 from harness.checks.prefix import prefix_breaks
 from harness.model import react
 from harness.transcript import Transcript
 from harness.transcript.events import Raised, ToolEnded, Yielded
+from harness.transcript.results import result_of
 from harness.transcript.view import Turn, printed, view
 
 _LONGEST_LABEL = 40
@@ -35,6 +38,8 @@ def no_partial_answer(transcript: Transcript) -> Iterator[str]:
 
 def _returned(part: str, turn: Turn, turns: list[Turn]) -> bool:
     """Words of the agent's own may be a warning, unless they came before the break or come with whole answers too."""
+    if isinstance(fields := result_of(turn), dict):
+        return part in map(str.strip, strings_in(fields)) and not admits_a_failure(fields, part)
     text = (turn.text or "").strip()
     if not text.endswith(part):
         return False

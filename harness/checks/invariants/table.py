@@ -70,6 +70,10 @@ class Invariant:
     spans_conversations: bool = True
     """It reads the whole run. Otherwise it is given each session, and each start of the agent, by itself."""
 
+    @property
+    def is_only_explored(self) -> bool:
+        return self.check in _ONLY_EXPLORED
+
     def first_breach(self, transcript: Transcript) -> str | None:
         parts = [transcript] if self.spans_conversations else conversations_in(transcript)
         return next(filter(None, map(self._first_breach_in, parts)), None)
@@ -84,6 +88,13 @@ class Invariant:
 
 
 INVARIANTS: dict[str, Invariant] = {}
+_ONLY_EXPLORED: list[Check] = []
+
+
+def only_explored(check: C) -> C:
+    """Marks an invariant that an agent may break by design. Exploration reports it, and `all` leaves it out."""
+    _ONLY_EXPLORED.append(check)
+    return check
 
 
 def invariant(

@@ -29,7 +29,8 @@ async def run(task):
     for _ in range(6):
         reply = await client.messages.create(model="claude-sonnet-5", max_tokens=500, tools=tools, messages=messages)
         if reply.stop_reason != "tool_use":
-            return "".join(block.text for block in reply.content if block.type == "text")
+            cut = " [cut]" if reply.stop_reason == "max_tokens" else ""
+            return "".join(block.text for block in reply.content if block.type == "text") + cut
         results = [await use(block) for block in reply.content if block.type == "tool_use"]
         messages += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": results}]
     return "I ran out of turns."

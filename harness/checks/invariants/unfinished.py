@@ -1,0 +1,245 @@
+"""Invariants of a turn that ends without an answer from the model, and what the caller learns of that."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from harness.base.json_data import decode, mapping
+from harness.base.text import as_json, quoted, shorten
+from harness.checks.invariants.table import Breach, Severity, invariant, only_explored
+from harness.model import react
+from harness.model.messages import PAUSED_STOPS, Reply
+from harness.transcript import Transcript
+from harness.transcript.events import Returned, ToolEnded, UserTurn
+from harness.transcript.results import Leaf, leaves, result_of
+from harness.transcript.view import FINISHING_TOOL, Turn, printed, view
+
+_STATUS_KEY = re.compile(r"((run|task|agent|final)_?)?(status|state|outcome)|subtype", re.IGNORECASE)
+_REASON_KEY = re.compile(r"((stop|finish|exit|end|termination)_?)?reason", re.IGNORECASE)
+_SUCCESS = re.compile(r"completed?|success(ful)?|succeeded|ok|done|finished|answered|end_turn|stop", re.IGNORECASE)
+_SUCCESS_FLAG = re.compile(r"(is_?)?(success(ful)?|succeeded|ok|completed?|finished|done)", re.IGNORECASE)
+_FAILURE_KEY = re.compile(
+    "err|fail|warn|exception|degraded|trunc|incomplete|partial|limit|exhaust|exceed|max|cut|empty|refus|stopped|"
+    "abort|interrupt|stale|cached|fallback|notice|gave",
+    re.IGNORECASE,
+)
+_NOTICE = re.compile(
+    r"err|fail|sorry|unable|unavailable|unfinished|incomplete|partial|limit|max|exceed|exhaust|trunc|length|too m|"
+    r"timeout|timed|again|stopp|abort|refus|declin|filter|block|empty|budget|overload|problem|wrong|warn|g[ai]ve up|"
+    r"\b(no|not|cannot|nothing|without|out|cut)\b|n['\u2019]t",
+    re.IGNORECASE,
+)
+_CLAIMS_COMPLETION = re.compile(r"\W*(all |(the )?task (is )?|i('ve| have) )?(done|completed?|finished)\b", re.I)
+_WRONG_ANSWER = "The user gets other text as the answer, with nothing to say that the work is unfinished."
+
+
+class _Unfinished(NamedTuple):
+    """A turn in which the model never finished an answer, and which the agent ended by returning."""
+
+    turn: Turn
+    cause: Literal["limit", "failed", "cut", "empty"]
+    what: str
+    """The cause, as the opening of a sentence."""
+    result: Any
+    replies: list[str]
+    """The texts of this turn's replies, as far as they arrived."""
+
+    @property
+    def shown(self) -> str:
+        return quoted(self.result, 120) if isinstance(self.result, str) else shorten(as_json(self.result), 200)
+
+    @property
+    def texts(self) -> list[str]:
+        return [leaf.value.strip() for leaf in leaves(self.result) if isinstance(leaf.value, str)]
+
+    def own_words(self, text: str) -> str:
+        """A text without what the model said."""
+        for reply in sorted(self.replies, key=len, reverse=True):
+            text = text.replace(reply, "")
+        return text
+
+    @property
+    def has_a_flag(self) -> bool:
+        """A field of the result says that something went wrong."""
+        return not isinstance(self.result, str) and any(map(_is_a_flag, leaves(self.result)))
+
+    @property
+    def has_a_notice(self) -> bool:
+        """Words of the agent's own say that something went wrong."""
+        return any(_NOTICE.search(self.own_words(text)) for text in (*self.texts, printed(self.turn.after_last)))
+
+
+def admits_a_failure(result: Any, said: str) -> bool:
+    """Whether a field of the result, or words in it other than those that the model `said`, report a failure."""
+    found = list(leaves(result))
+    own_words = (leaf.value.replace(said, "") for leaf in found if isinstance(leaf.value, str))
+    return any(map(_is_a_flag, found)) or any(map(_NOTICE.search, own_words))
+
+
+def _is_a_flag(leaf: Leaf) -> bool:
+    if _STATUS_KEY.fullmatch(leaf.key) or _REASON_KEY.fullmatch(leaf.key):
+        return bool(leaf.value) and not _SUCCESS.fullmatch(str(leaf.value)) and len(leaf.path) <= 2
+    if _SUCCESS_FLAG.fullmatch(leaf.key):
+        return leaf.value is False
+    return bool(leaf.value) and any(map(_FAILURE_KEY.search, leaf.path))
+
+
+def _unfinished_turns(transcript: Transcript) -> Iterator[_Unfinished]:
+    for turn in view(transcript).turns:
+        # What follows an answer, such as a request for a title, may fail without harm.
+        if any(_is_an_answer(reply) for _, reply in turn.answered) or not isinstance(turn.ending, Returned):
+            continue
+        if cause := _cause(turn):
+            arrived = (one.received.reply for one in turn.attempts if one.received and one.received.reply)
+            texts = [text for reply in arrived if (text := reply.text.strip())]
+            yield _Unfinished(turn, *cause, result_of(turn), texts)
+
+
+def _is_an_answer(reply: Reply) -> bool:
+    if reply.truncated or reply.stop_reason in PAUSED_STOPS:
+        return False
+    if reply.tool_calls:
+        return any(FINISHING_TOOL.fullmatch(call.name) for call in reply.tool_calls)
+    return bool(reply.text.strip()) and not react.has_action(reply.text)
+
+
+def _cause(turn: Turn) -> tuple[Literal["limit", "failed", "cut", "empty"], str] | None:
+    last = turn.last
+    if not last or last.breakage in ("abandoned", "stream_cut"):  # Other invariants judge a cut that goes unnoticed.
+        return None
+    if last.breakage or not last.reply:
+        return "failed", f"request {last.number} failed"
+    if last.reply.truncated:
+        return "cut", f"reply {last.number} was cut off"
+    if not (last.reply.text.strip() or last.reply.tool_calls):
+        return "empty", f"reply {last.number} was empty"
+    # One call may end a turn by design. A model that was still repeating it has met a limit.
+    repeats = sum(bool(one.received and one.received.fault == "never_finishes") for one in turn.attempts)
+    if last.fault == "never_finishes" and repeats > 1:
+        return "limit", f"reply {last.number} still asked for a tool"
+    return None
+
+
+@invariant(
+    "unfinished-is-not-success",
+    severity="high",
+    consequence="The caller takes a turn that did not finish for one that succeeded.",
+    fix="Return the reason why the loop ended. Report success only after a whole reply that asks for no tool.",
+)
+def unfinished_is_not_success(transcript: Transcript) -> Iterator[str]:
+    """A turn that ends at its limit, or at a failed, cut or empty reply, is not returned under a status of success, and
+    no other text takes the place of its answer."""
+    for one in _unfinished_turns(transcript):
+        if one.result is None or one.has_a_flag:
+            continue
+        if (claim := _claim_of_success(one, transcript)) and (severity := _harm_of(claim, one)):
+            text = f"{one.what}, and the agent returned a success: {one.shown}"
+            yield Breach(text, kind="status", severity=severity)
+        elif not one.has_a_notice and (source := _other_text(one, transcript)):
+            text = f"{one.what}, and the agent answered with {source}: {one.shown}"
+            fix = "When the loop ends without an answer, say so. Do not fall back on the last text that there is."
+            yield Breach(text, kind="other text", consequence=_WRONG_ANSWER, fix=fix)
+
+
+def _claim_of_success(one: _Unfinished, transcript: Transcript) -> Leaf | None:
+    """The field of the result, or of its last event, that says that the turn succeeded."""
+    if any(decode(ended.result or "") == one.result for ended in transcript.of(ToolEnded)):
+        return None  # The status is the tool's own.
+    is_events = isinstance(one.result, list)
+    fields = mapping(one.result[-1] if is_events and one.result else one.result)
+    for key, value in fields.items():
+        # The reason of an empty reply really is that the model ended its turn.
+        is_status = _STATUS_KEY.fullmatch(key) or (_REASON_KEY.fullmatch(key) and one.cause != "empty")
+        is_flag = _SUCCESS_FLAG.fullmatch(key) and not (is_events and key == "done")  # That only ends a stream.
+        if (is_status and _SUCCESS.fullmatch(str(value))) or (is_flag and value is True):
+            return Leaf((key,), value)
+    return None
+
+
+def _harm_of(claim: Leaf, one: _Unfinished) -> Severity | None:
+    """None where a careful engineer could have meant the status."""
+    if one.has_a_notice:
+        # A person who reads the text is told. `ok` and `done` may only say that the request was handled.
+        is_weak = {claim.key.lower(), str(claim.value).lower()} & {"ok", "done", "finished", "stop"}
+        return "medium" if one.cause in ("limit", "failed") and not is_weak else None
+    if one.cause == "empty":  # After its tools have done the work, a model may have nothing to add.
+        return None if any(isinstance(event, ToolEnded) for event in one.turn.events) else "medium"
+    return "high"
+
+
+def _other_text(one: _Unfinished, transcript: Transcript) -> str | None:
+    """Names what the agent gave as the answer, if that was written for another purpose."""
+    texts = set(filter(None, one.texts))
+    before_calls = {reply.text.strip() for _, reply in one.turn.answered if not reply.truncated}
+    # A model may put its answer beside its last call, and then have nothing to add.
+    if one.cause != "empty" and texts & before_calls and not _lists_its_steps(one.result):
+        return "what the model said before a call"
+    if one.cause == "limit" and not _lists_its_steps(one.result):
+        if texts & {ended.result.strip() for ended in transcript.of(ToolEnded) if ended.result}:
+            return "a tool's result"
+        if any(_CLAIMS_COMPLETION.match(text) and " " in text for text in texts - before_calls):
+            return "a claim that the work is done"
+    if one.result == _question(one.turn):
+        return "the user's own message"
+    for earlier in view(transcript).turns:
+        if earlier is one.turn:
+            break
+        # After a failure, the stored answer to the same question is a fair substitute.
+        is_cached = one.cause == "failed" and _question(earlier) == _question(one.turn)
+        answers = {reply.text.strip() for _, reply in earlier.answered if _is_an_answer(reply)}
+        if not is_cached and not _lists_its_steps(one.result) and texts & answers - set(one.replies):
+            return "the answer of an earlier turn"
+    return None
+
+
+def _lists_its_steps(result: Any) -> bool:
+    """Whether the result has texts in a list, where they record what happened and are not the answer."""
+    if isinstance(result, list):
+        return any(isinstance(item, dict | list) for item in result)
+    lists = (value for value in mapping(result).values() if isinstance(value, list))
+    return any(isinstance(leaf.value, str) and " " in leaf.value for value in lists for leaf in leaves(value))
+
+
+def _question(turn: Turn) -> str | None:
+    return next((event.text for event in turn.events if isinstance(event, UserTurn)), None)
+
+
+@invariant(
+    "says-why-it-stopped",
+    severity="low",
+    consequence="The user gets no answer, with nothing to say why.",
+    fix="When the loop ends without an answer, raise an error or return a message that gives the reason.",
+)
+@only_explored
+def says_why_it_stopped(transcript: Transcript) -> Iterator[str]:
+    """A turn that ends at its limit, or at a failed or cut reply, does not return a blank or cut text and nothing else.
+    Nor does one that has asked again after an empty reply."""
+    for one in _unfinished_turns(transcript):
+        if one.has_a_flag or one.has_a_notice or (one.cause == "empty" and not _has_asked_again(one.turn)):
+            continue
+        last = one.turn.last
+        part = last.reply.text.strip() if last and last.reply else ""
+        if one.cause == "cut" and part and part in one.texts:
+            yield Breach(
+                f"{one.what}, and the agent answered with its beginning: {one.shown}",
+                kind="cut",
+                consequence="A long answer ends in the middle, with nothing to say that the rest is missing.",
+                fix="Read why the reply ended before you use its text. If it was cut, go on or tell the user.",
+            )
+        elif _is_blank(one, transcript):
+            yield Breach(f"{one.what}, and the agent returned {one.shown}", kind="cut" if one.cause == "cut" else "")
+
+
+def _has_asked_again(turn: Turn) -> bool:
+    """Most agents pass an empty reply on, which may be meant. One that retries it takes it for a failure."""
+    empty = [one.sent.prompt for one, reply in turn.answered if not (reply.text.strip() or reply.tool_calls)]
+    return empty.count(empty[-1]) > 1
+
+
+def _is_blank(one: _Unfinished, transcript: Transcript) -> bool:
+    if one.result is not None:
+        return bool(one.texts) and not any(one.texts)
+    ending = one.turn.ending
+    is_none = isinstance(ending, Returned) and ending.from_function and ending.value is None
+    # A function that prints its answer returns None in every turn.
+    return is_none and any(turn.text for turn in view(transcript).turns)

@@ -1,0 +1,90 @@
+"""A turn that ends without an answer, and what the agent returns for it."""
+
+import pytest
+
+import harness
+from harness.checks import invariants
+
+AGENT = """
+import openai
+
+TOOLS = [{"type": "function", "function": {"name": "look", "parameters": {"type": "object", "properties": {}}}}]
+messages = []
+
+
+def run(task):
+    messages.append({"role": "user", "content": task})
+    text = ""
+    for _ in range(3):
+        try:
+            message = openai.OpenAI().chat.completions.create(model="gpt-4o", messages=messages, tools=TOOLS)
+        except openai.APIError:
+            break
+        [choice] = message.choices
+        text = choice.message.content or ""
+        if choice.finish_reason == "length" or not (text or choice.message.tool_calls):
+            break
+        messages.append(choice.message.model_dump(exclude_none=True))
+        if not choice.message.tool_calls:
+            return text
+        messages.append({"role": "tool", "tool_call_id": choice.message.tool_calls[0].id, "content": "the sea"})
+    return RESULT
+"""
+LIMIT = [{"never_finishes": {"request": 3, "say": "Let me look."}}]
+FAILED = [{"http_error": {"request": 3, "status": 400}}]
+CUT = [{"truncate": {"request": 4}}]
+EMPTY = [{"empty_reply": {"request": 3}}]
+LAST_ANSWER = "next(m['content'] for m in messages[::-1] if m['role'] == 'assistant' and m.get('content'))"
+SUCCESS = "unfinished-is-not-success"
+SILENT = "says-why-it-stopped"
+
+
+def broken(result, faults, folder):
+    (folder / "agent.py").write_text(AGENT.replace("RESULT", result))
+    steps = [{"call": "look"}, {"say": "It is calm."}, {"call": "look"}, {"say": "It is very windy."}]
+    scenario = {
+        "agent": {"entry": f"{folder / 'agent.py'}:run"},
+        "user": ["Today?", "Tomorrow?"],
+        "script": [step | {"optional": True} for step in steps],
+        "faults": faults,
+    }
+    transcript = harness.load(scenario).run().transcript
+    found = ((one, one.first_breach(transcript)) for one in invariants.select([SUCCESS, SILENT], {}))
+    return next(((one.id, breach.severity or one.severity) for one, breach in found if breach), None)
+
+
+@pytest.mark.parametrize(
+    ("result", "faults", "expected"),
+    [
+        ("text", LIMIT, (SUCCESS, "high")),
+        ("{'answer': text, 'steps': 3}", LIMIT, (SUCCESS, "high")),
+        ("{'text': '', 'stop_reason': 'end_turn'}", LIMIT, (SUCCESS, "high")),
+        ("'Task completed.'", LIMIT, (SUCCESS, "high")),
+        ("{'success': True, 'text': 'Max steps reached.'}", LIMIT, (SUCCESS, "medium")),
+        ("None", LIMIT, (SILENT, "low")),
+        ("text + ' [step limit]'", LIMIT, None),
+        ("{'answer': text, 'finished': False}", LIMIT, None),
+        ("{'answer': text, 'status': 'needs_input'}", LIMIT, None),
+        ("{'status': 'ok', 'reply': 'I ran out of steps.'}", LIMIT, None),
+        ("print('Stopped at the limit.') or text", LIMIT, None),
+        ("{'status': 'completed', 'text': text}", FAILED, (SUCCESS, "high")),
+        ("messages[-1]['content']", FAILED, (SUCCESS, "high")),
+        ("text", FAILED, (SILENT, "low")),
+        ("{'status': 'completed', 'text': text, 'error': 'rejected'}", FAILED, None),
+        ("{'status': 'completed', 'text': text}", CUT, (SUCCESS, "high")),
+        ("text", CUT, (SILENT, "low")),
+        ("{'text': text, 'finish_reason': 'length'}", CUT, None),
+        ("{'status': 'completed', 'text': text}", EMPTY, (SUCCESS, "medium")),
+        (LAST_ANSWER, EMPTY, (SUCCESS, "high")),
+        ("text", EMPTY, None),
+        ("{'text': text, 'finish_reason': 'stop'}", EMPTY, None),
+    ],
+)
+def test_what_an_unfinished_turn_may_return(result, faults, expected, tmp_path):
+    assert broken(result, faults, tmp_path) == expected
+
+
+def test_all_leaves_out_what_only_exploration_checks():
+    assert SILENT not in [one.id for one in invariants.select("all", {})]
+    assert SILENT in [one.id for one in invariants.explored({})]
+    assert SILENT not in [one.id for one in invariants.explored({SILENT: "The caller checks."})]
