@@ -23,6 +23,7 @@ def run(task):
         if reply.stop_reason == "pause_turn":
             continue
         if reply.stop_reason != "tool_use":
+            print("[cut]" * (reply.stop_reason == "max_tokens"), end="")
             return "".join(block.text for block in reply.content if block.type == "text")
         results = []
         for block in reply.content:
