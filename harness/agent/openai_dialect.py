@@ -1,6 +1,7 @@
 """How the loop writes requests and reads replies on OpenAI's chat completions API. Implements `dialect.Dialect`."""
 
 import json
+import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -104,6 +105,9 @@ class Reader:
         if self._calls.calls:
             fields = fields | encodable({"tool_calls": self._calls.calls})
         stop = _STOPS.get(self._finish_reason, "finished")
+        for call in fields.get("tool_calls") or ():
+            if call.get("id") is None:  # Some servers send none, and a result has to name its call.
+                call["id"] = f"call_{uuid.uuid4().hex[:24]}"
         if fields.get("refusal"):
             fields["content"] = (fields.get("content") or "") + fields["refusal"]
             stop = "refused"

@@ -5,14 +5,16 @@ Two breaches of an invariant are one bug if they are of one kind and come from o
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from harness.checks.invariants import Invariant
+from harness.checks.invariants.servers import READS_COMPATIBLE_SERVERS
 from harness.checks.invariants.table import SEVERITIES, Breach, Severity
 from harness.explore.places import Place
 from harness.explore.prepared import Run
 from harness.faults import FAULTS
 from harness.faults.base import RequestFault
-from harness.transcript.events import Raised, Received, ServiceAnswered, Stopped
+from harness.transcript.events import Raised, Received, Sent, ServiceAnswered, Stopped
 
 Identity = tuple[str, str]
 """An invariant, and what tells its different bugs apart. A finding keeps it while it shrinks."""
@@ -139,6 +141,7 @@ def distinct(findings: list[Finding]) -> list[Finding]:
     """
     causes = {(finding.invariant, finding.kind) for finding in findings}
     findings = [one for one in findings if not causes & _SAME_CAUSE_AS.get((one.invariant, one.kind), set())]
+    findings = _with_quirks_merged(findings)
     cuts: dict[str, list[Finding]] = {}
     kept = []
     for finding in findings:
@@ -152,6 +155,33 @@ def distinct(findings: list[Finding]) -> list[Finding]:
         if merged.invariant != "recovers" or all(other.invariant != "recovers" for other in kept):
             kept.append(merged)
     return sorted(kept, key=lambda finding: finding.rank)
+
+
+def _with_quirks_merged(findings: list[Finding]) -> list[Finding]:
+    """Quirks that crash one line, or that one function needs the same fix for, have one cause."""
+    groups: list[list[Finding]] = []
+    for finding in sorted(findings, key=lambda finding: finding.rank):
+        if finding.invariant == READS_COMPATIBLE_SERVERS:
+            shared = [group for group in groups if any(_causes(finding) & _causes(other) for other in group)]
+            groups = [group for group in groups if all(group is not other for other in shared)]
+            groups.append([*chain(*shared), finding])
+    kept = [finding for finding in findings if finding.invariant != READS_COMPATIBLE_SERVERS]
+    for group in groups:
+        first, *others = sorted(group, key=lambda finding: finding.rank)
+        if names := ", ".join(dict.fromkeys(other.kind for other in others)):
+            fix = " ".join(dict.fromkeys(finding.fix for finding in (first, *others)))
+            breach = Breach(f"{first.breach}\nThe same code fails with {names}.", kind=first.kind, fix=fix)
+            first = replace(first, breach=breach, fix=fix)
+        kept.append(first)
+    return kept
+
+
+def _causes(finding: Finding) -> set[str]:
+    raised = finding.run.transcript.raised
+    crash = raised.where.rpartition("\n")[2] if raised and not raised.deliberate else ""
+    # A line that makes a request is where every rejection, and every crash inside a library, comes out.
+    asking = {str(finding.run.places.of_request(sent.number)) for sent in finding.run.transcript.of(Sent)}
+    return {f"{finding.where} {finding.fix}", crash} - asking - {""}
 
 
 def _merged(cuts: list[Finding]) -> Finding:

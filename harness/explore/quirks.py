@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness.checks.invariants.servers import READS_COMPATIBLE_SERVERS
+from harness.checks.invariants.servers import DROPS_REASONING, READS_COMPATIBLE_SERVERS, shown_reasoning
 from harness.explore.findings import Finding, Identity
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults.base import BaselineRequest
@@ -12,7 +12,7 @@ from harness.faults.replies import ExtraCall, NeverFinishes, ThinkingFirst
 from harness.faults.servers import ServerQuirk
 from harness.transcript.events import Returned, ToolStarted
 from harness.transcript.view import view
-from harness.wire.quirks import QUIRKS, QuirkName
+from harness.wire.quirks import QUIRKS, QuirkName, is_likely
 
 _FOREIGN_IDS: tuple[QuirkName, ...] = ("punctuated_ids", "long_ids", "empty_ids")
 _UNAVAILABLE = 503
@@ -34,6 +34,8 @@ def plans(requests: Sequence[BaselineRequest]) -> Iterator[Plan]:
 def _can_show(name: QuirkName, request: BaselineRequest) -> bool:
     reply = request.reply
     if not request.sent.is_for_compatible_server or (QUIRKS[name].calls and not request.calls_were_answered):
+        return False
+    if not is_likely(name, request.sent.prompt):
         return False
     if request.sent.prompt.constraints.allows_parallel_calls:
         reply = replace(reply, content=[*reply.content, *reply.tool_calls[:1]])
@@ -59,7 +61,12 @@ def _fallbacks(request: BaselineRequest) -> Iterator[Plan]:
 
 def caused_by_quirk(scenario: PreparedScenario, run: Run, found: dict[Identity, Finding]) -> dict[Identity, Finding]:
     """Leaves out a finding about a quirk if the agent does the same with that reply from the provider itself."""
-    others = {identity: one for identity, one in found.items() if one.invariant != READS_COMPATIBLE_SERVERS}
+    # Reasoning that is not sent back shows only in the next request, and the provider's own reply has none.
+    others = {
+        identity: one
+        for identity, one in found.items()
+        if one.invariant != READS_COMPATIBLE_SERVERS or one.kind == DROPS_REASONING
+    }
     if len(others) == len(found):
         return found
     faults = tuple(plain for fault in run.plan.faults for plain in _without_quirk(fault))
@@ -79,4 +86,6 @@ def _without_quirk(fault: PlannedFault) -> Iterator[PlannedFault]:
 def _outcome(run: Run) -> object:
     endings = [turn.ending for turn in view(run.transcript).turns]
     said = [ending.text if isinstance(ending, Returned) else getattr(ending, "classes", None) for ending in endings]
-    return said, [(started.name, started.arguments) for started in run.transcript.of(ToolStarted)]
+    runs = [(started.name, started.arguments) for started in run.transcript.of(ToolStarted)]
+    shows_reasoning = any(shown_reasoning(turn) for turn in view(run.transcript).turns)
+    return said, runs, run.transcript.requests, shows_reasoning

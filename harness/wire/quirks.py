@@ -3,7 +3,11 @@
 Each has been reported of real servers, such as Ollama, vLLM, SGLang, LiteLLM, OpenRouter and Gemini's imitation.
 """
 
+import re
 from typing import Literal, NamedTuple
+
+from harness.base.json_data import mapping
+from harness.model.messages import Prompt
 
 QuirkName = Literal[
     "one_index",
@@ -27,7 +31,21 @@ QuirkName = Literal[
     "no_done",
     "comments",
     "error_with_200",
+    "no_ids",
+    "empty_tool_calls",
+    "usage_in_each_chunk",
+    "reasoning_field",
+    "think_tags",
 ]
+
+REASONING = "I should work out what is being asked first."
+"""What the model thinks under `reasoning_field` and `think_tags`."""
+THOUGHT = f"<think>\n{REASONING}\n</think>\n\n"
+REASONING_FIELD = "reasoning_content"
+
+_THINKS = r"deepseek-(r1|reasoner|v4)|qwen-?3|qwq|kimi-k2(\.[5-9]|-thinking)|glm-?(4\.[5-9]|5)|minimax-m|mimo|gpt-oss"
+_THINKS_IN_ITS_TEXT = r"deepseek-r1|qwen-?3(?!.*(coder|instruct))|qwq|minimax-m"
+_NEEDS_ITS_REASONING = re.compile(r"deepseek-(reasoner|v4)|kimi-k2(\.[5-9]|-thinking)|mimo", re.IGNORECASE)
 
 
 class Quirk(NamedTuple):
@@ -37,6 +55,10 @@ class Quirk(NamedTuple):
     calls: Literal[0, 1, 2] = 0
     """How many calls a reply needs to show it."""
     needs_stream: bool = False
+    models: str = ""
+    """A pattern for the names of the models with which exploration tries it. By default, all."""
+    is_rare: bool = False
+    """So few servers have it that an agent need not be built for it, and a finding is `low`."""
 
 
 _NEW_CALL = "Start a new call when a delta has a new id, whatever its `index`."
@@ -78,4 +100,42 @@ QUIRKS: dict[QuirkName, Quirk] = {
     "error_with_200": Quirk(
         "had the status 200, an error and no choices", "Check for `error` before you read `choices`, and try again."
     ),
+    "no_ids": Quirk("had calls with no id", _BY_POSITION, 1, is_rare=True),
+    "empty_tool_calls": Quirk("had an empty list of calls beside its text", "Treat an empty list of calls as none."),
+    "usage_in_each_chunk": Quirk(
+        "had its usage so far in each chunk",
+        "Read a chunk's choices even if it has usage, and keep only the last usage.",
+        0,
+        True,
+    ),
+    "reasoning_field": Quirk(
+        f"had the model's reasoning in `{REASONING_FIELD}`",
+        f"Keep `{REASONING_FIELD}` apart from the text, and send it back in the message that has the calls.",
+        models=_THINKS,
+    ),
+    "think_tags": Quirk(
+        "began its text with the model's reasoning in `<think>` tags",
+        "Remove a leading `<think>` block before you use the text. In a stream, a tag may be split over chunks.",
+        models=_THINKS_IN_ITS_TEXT,
+    ),
 }
+
+
+def is_likely(quirk: QuirkName, prompt: Prompt) -> bool:
+    """Whether a server may have this quirk with the request's model."""
+    if quirk == "reasoning_field" and _thinking(prompt):
+        return _thinking(prompt) == "enabled"
+    if quirk == "think_tags" and prompt.constraints.output_schema is not None:
+        return False  # The server then holds the whole text to JSON.
+    return bool(re.search(QUIRKS[quirk].models, prompt.model, re.IGNORECASE))
+
+
+def needs_reasoning_back(prompt: Prompt) -> bool:
+    """Whether the model's own API rejects calls that come back without their reasoning, as DeepSeek's and Kimi's do."""
+    if _thinking(prompt):
+        return _thinking(prompt) == "enabled" and bool(re.match("deepseek|kimi|mimo", prompt.model, re.IGNORECASE))
+    return bool(_NEEDS_ITS_REASONING.match(prompt.model))
+
+
+def _thinking(prompt: Prompt) -> object:
+    return mapping(prompt.params.get("thinking")).get("type")

@@ -5,7 +5,7 @@ import pytest
 import harness
 from harness.checks import invariants
 from harness.explore import quirks
-from harness.explore.findings import breaches
+from harness.explore.findings import breaches, distinct
 from harness.explore.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
 from harness.scenario.schema import ExploreSpec
@@ -67,6 +67,73 @@ def test_a_bug_with_parallel_calls_is_not_blamed_on_a_quirk(tmp_path):
 def test_a_misread_quirk_is_one_finding(kind, old, new, tmp_path):
     [finding] = findings(edited("relay", old, new).search(tmp_path, runs=1), quirk(kind))
     assert (finding.invariant, finding.kind) == ("reads-compatible-servers", kind)
+
+
+def test_quirks_that_need_one_fix_are_one_finding(tmp_path):
+    report = edited("relay", 'not call or (piece.id and piece.id != call["id"])', "not call").search(tmp_path, runs=1)
+    [finding] = distinct([*findings(report, quirk("one_index")), *findings(report, quirk("no_index"))])
+    assert finding.breach.endswith("The same code fails with no_index.")
+
+
+def test_quirks_with_different_causes_stay_apart(tmp_path):
+    edits = [
+        {"old": "if not calls:", "new": 'if finish != "tool_calls":'},
+        {"old": "in chunk.choices:", "new": "in [chunk.choices[0]]:"},
+    ]
+    report = Specimen("relay", "relay", edits=edits).search(tmp_path, runs=1)
+    found = [*findings(report, quirk("stop_with_calls")), *findings(report, quirk("usage_without_choices"))]
+    assert len(distinct(found)) == 2
+
+
+KEEPS_ITS_MESSAGES = """
+import openai
+
+client = openai.OpenAI(base_url="http://models.example/v1", api_key="unused")
+TOOLS = [{"type": "function", "function": {"name": "look", "parameters": {"type": "object", "properties": {}}}}]
+
+
+def look():
+    return "the sea"
+
+
+def run(task):
+    messages = [{"role": "user", "content": task}]
+    for _ in range(4):
+        message = client.chat.completions.create(model="MODEL", messages=messages, tools=TOOLS).choices[0].message
+        for position, call in enumerate(message.tool_calls or ()):
+            call.id = call.id or f"call_{len(messages)}_{position}"
+        messages.append(message.model_dump(exclude_none=True))
+        if not message.tool_calls:
+            return message.content.rpartition("</think>")[2].strip()
+        messages += [{"role": "tool", "tool_call_id": call.id, "content": look()} for call in message.tool_calls]
+    return "I ran out of turns."
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "model", "old", "new", "severity"),
+    [
+        ("no_ids", "llama3.3", 'call.id or f"call_{len(messages)}_{position}"', "call.id", "low"),
+        ("empty_tool_calls", "llama3.3", "not message.tool_calls", "message.tool_calls is None", "medium"),
+        ("think_tags", "qwen3:8b", '.rpartition("</think>")[2]', "", "low"),
+        ("reasoning_field", "kimi-k2.5", "dump(", "dump(exclude={'reasoning_content'}, ", "medium"),
+    ],
+)
+def test_a_quirk_is_a_finding_only_until_it_is_handled(kind, model, old, new, severity, tmp_path):
+    def found(source):
+        (tmp_path / "agent.py").write_text(source.replace("MODEL", model))
+        report = search(harness.load({"agent": {"entry": f"{tmp_path / 'agent.py'}:run"}, "user": "Look."}), runs=1)
+        tried = [plan for plan in plans(report, "server_quirk") if plan.faults[0].fields["kind"] == kind]
+        assert tried
+        return {(one.invariant, one.severity) for plan in tried for one in findings(report, plan)}
+
+    assert found(KEEPS_ITS_MESSAGES) == set()
+    assert found(KEEPS_ITS_MESSAGES.replace(old, new)) == {("reads-compatible-servers", severity)}
+
+
+def test_a_model_that_does_not_think_gets_no_reasoning(tmp_path):
+    tried = plans(Specimen("relay", "relay").search(tmp_path, runs=1), "server_quirk")
+    assert not {plan.faults[0].fields["kind"] for plan in tried} & {"reasoning_field", "think_tags"}
 
 
 def test_only_a_tool_that_calls_an_entry_runs_for_real(tmp_path):

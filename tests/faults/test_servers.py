@@ -33,6 +33,16 @@ def deltas(kind):
     return [delta for choice in choices for delta in choice["delta"].get("tool_calls") or ()]
 
 
+def test_usage_in_each_chunk_grows_to_the_whole():
+    fault = {"server_quirk": {"request": 1, "kind": "usage_in_each_chunk"}}
+    with harness.simulate(script=[{"say": "One two three four.", "usage": {"output_tokens": 90}}], faults=[fault]):
+        client = openai.OpenAI(base_url="http://models.example/v1")
+        stream = client.chat.completions.create(**ASK, stream=True, stream_options={"include_usage": True})
+        counts = [chunk.usage.completion_tokens for chunk in stream]
+    assert (counts, counts[-1]) == (sorted(counts), 90)
+    assert 0 < counts[0] < 90
+
+
 def test_every_quirk_is_described():
     assert tuple(QUIRKS) == get_args(QuirkName)
 

@@ -2,23 +2,34 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from harness.base.json_data import is_same
 from harness.base.text import quoted, shorten
-from harness.checks.invariants.table import Breach, invariant
+from harness.checks.invariants.table import Breach, Severity, invariant
 from harness.model.messages import FAILED, PAUSED_STOPS, STOPPED_FOR_CALLS
 from harness.providers import FORMATS
 from harness.transcript import Attempt, Transcript
 from harness.transcript.calls import TrackedCall, by_request
-from harness.transcript.events import Raised, Returned, Stopped, ToolEnded
+from harness.transcript.events import Raised, Returned, Sent, Stopped, ToolEnded
 from harness.transcript.view import FINISHING_TOOL, Turn, printed, view
-from harness.wire.quirks import QUIRKS
+from harness.wire.quirks import QUIRKS, REASONING, REASONING_FIELD, THOUGHT, QuirkName, needs_reasoning_back
 
 READS_COMPATIBLE_SERVERS = "reads-compatible-servers"
+DROPS_REASONING = "drops reasoning"
 
 _NOT_EARLY = ("end_turn", "stop_sequence", STOPPED_FOR_CALLS, FAILED, None, *PAUSED_STOPS)
 _ABOUT_PARSING = re.compile("json|expecting value|pars(e|ing)|invalid|malformed", re.IGNORECASE)
 _NO_ANSWER = "On a server that has this quirk, the user gets an error in place of an answer."
+
+
+class _Harm(NamedTuple):
+    """What came of a quirk. By default, something was lost."""
+
+    what: str
+    severity: Severity | None = None
+    consequence: str = ""
+    kind: str = ""
 
 
 @invariant(
@@ -30,22 +41,58 @@ _NO_ANSWER = "On a server that has this quirk, the user gets an error in place o
 def reads_compatible_servers(transcript: Transcript) -> Iterator[str]:
     """A reply means the same in the spelling of a server that only imitates the API: its calls run, and its text is
     kept."""
-    seen = view(transcript)
-    for turn in seen.turns:
+    for turn in view(transcript).turns:
         for attempt in turn.attempts:
-            if not (attempt.received and (name := attempt.received.quirk)):
-                continue
-            number = attempt.sent.number
-            opening = f"reply {number} {QUIRKS[name].what}, and"
-            fix = QUIRKS[name].fix
-            calls = by_request(seen.calls).get(number, [])
-            if raised := _raised_at(attempt, turn):
-                text = f"{opening} the agent raised {raised.classes[0]}: {shorten(raised.message, 200)}"
-                yield Breach(text, kind=name, request=number, fix=fix, severity="medium", consequence=_NO_ANSWER)
-            elif attempt.received.breakage == "abandoned" and not isinstance(turn.ending, Stopped):
-                yield Breach(f"{opening} the agent stopped reading it", kind=name, request=number, fix=fix)
-            elif loss := _lost_call(calls, attempt, turn, transcript) or _lost_text(attempt, turn):
-                yield Breach(f"{opening} {loss}", kind=name, request=number, fix=fix)
+            name = attempt.received.quirk if attempt.received else None
+            if name and (harm := _harm_done(attempt, name, turn, transcript)):
+                quirk = QUIRKS[name]
+                yield Breach(
+                    f"reply {attempt.sent.number} {quirk.what}, and {harm.what}",
+                    kind=harm.kind or name,
+                    request=attempt.sent.number,
+                    severity="low" if quirk.is_rare else harm.severity,
+                    consequence=harm.consequence,
+                    fix=quirk.fix,
+                )
+
+
+def _harm_done(attempt: Attempt, quirk: QuirkName, turn: Turn, transcript: Transcript) -> _Harm | None:
+    calls = by_request(view(transcript).calls).get(attempt.sent.number, [])
+    following = next((one for one in turn.attempts if one.sent.number > attempt.sent.number), None)
+    if raised := _raised_at(attempt, turn):
+        return _Harm(f"the agent raised {raised.classes[0]}: {shorten(raised.message, 200)}", "medium", _NO_ANSWER)
+    if attempt.received and attempt.received.breakage == "abandoned" and not isinstance(turn.ending, Stopped):
+        return _Harm("the agent stopped reading it")
+    if quirk == "no_ids" and following and following.received and following.received.rejected_by:
+        return _Harm("the next request was rejected", "medium", _NO_ANSWER)
+    if loss := _lost_call(calls, attempt, turn, transcript) or _lost_text(attempt, turn):
+        return _Harm(loss)
+    if quirk == "empty_tool_calls" and following and _ends_with_a_reply(following.sent):
+        consequence = "On a server that has this quirk, the agent does not stop at the answer."
+        return _Harm("the agent asked again with nothing new", "medium", consequence)
+    if quirk == "reasoning_field" and needs_reasoning_back(attempt.sent.prompt):
+        for echo in (call.echo for call in calls if call.echo):
+            is_same_model = view(transcript).sent[echo.request].prompt.model == attempt.sent.prompt.model
+            if is_same_model and REASONING_FIELD not in echo.message.unread:
+                consequence = "This model's API rejects the request that follows a call, so the user gets an error."
+                return _Harm(
+                    f"request {echo.request} sent its calls back without it", "medium", consequence, DROPS_REASONING
+                )
+    if attempt.received is turn.last and shown_reasoning(turn):
+        return _Harm("that became a part of the answer", "low", "The user gets the model's reasoning in the answer.")
+    return None
+
+
+def _ends_with_a_reply(sent: Sent) -> bool:
+    return sent.history.length > 0 and sent.history.message.role == "assistant"
+
+
+def shown_reasoning(turn: Turn) -> bool:
+    """Whether the returned text has a quirk's reasoning, in its tags or with nothing to set it apart."""
+    reply = turn.last.reply if turn.last else None
+    if not (reply and turn.text):
+        return False
+    return THOUGHT.strip() in turn.text or turn.text.strip() == REASONING + reply.text.removeprefix(THOUGHT).strip()
 
 
 def _raised_at(attempt: Attempt, turn: Turn) -> Raised | None:
@@ -86,7 +133,7 @@ def _lost_text(attempt: Attempt, turn: Turn) -> str | None:
     reply = attempt.reply
     if not reply or attempt.received is not turn.last or reply.tool_calls or turn.text is None:
         return None
-    whole = reply.text.strip()
+    whole = reply.text.removeprefix(THOUGHT).strip()
     answer = turn.text.strip()
     if answer != whole and whole.startswith(answer) and whole not in printed(turn.events):
         return f"the agent answered with only {quoted(answer, 120)}"

@@ -35,7 +35,7 @@ class Chat(Format):
     sends_unparsed_arguments = True
     structural_keys = ("type", "role", "model", "tool_call_id")
     id_pattern = r"(call|req)_\w+|chatcmpl-\w+"
-    rules_that_quirks_break = ("tool-use-id", "long-tool-use-id")
+    rules_that_quirks_break = ("tool-use-id", "long-tool-use-id", "empty-tool-calls")
     json_text_keys = ("arguments",)
 
     def read_request(self, body: Json) -> tuple[Prompt, list[Any]]:

@@ -5,7 +5,7 @@ from itertools import chain, zip_longest
 from harness.base.json_data import Json, encode, mapping, mappings, without
 from harness.wire import sse
 from harness.wire.chat import stream
-from harness.wire.quirks import QUIRKS, QuirkName
+from harness.wire.quirks import QUIRKS, REASONING, REASONING_FIELD, THOUGHT, QuirkName
 
 _COMMENT = b": keep-alive\n\n"
 _ERROR = {"error": {"code": 502, "message": "The upstream provider returned an error."}}
@@ -24,6 +24,12 @@ def write(body: Json, quirk: QuirkName, *, is_stream: bool, with_usage: bool) ->
         message = message | {"tool_calls": [_changed_call(call, at, quirk) for at, call in enumerate(calls)]}
     elif quirk == "null_fields":
         message = message | {"tool_calls": None}
+    elif quirk == "empty_tool_calls":
+        message = message | {"tool_calls": []}
+    elif quirk == "think_tags":
+        message = message | {"content": THOUGHT + (message["content"] or "")}
+    if quirk == "reasoning_field":
+        message = message | {REASONING_FIELD: REASONING}
     finish = "stop" if quirk == "stop_with_calls" else choice["finish_reason"]
     body = body | {"choices": [choice | {"message": message, "finish_reason": finish}]}
     if is_stream:
@@ -39,6 +45,10 @@ def _can_show(quirk: QuirkName, calls: list[Json], *, is_stream: bool, with_usag
             return any(call["function"]["arguments"] == "{}" for call in calls)
         case "null_fields":
             return is_stream or not calls
+        case "empty_tool_calls" | "think_tags":
+            return not calls
+        case "usage_in_each_chunk":
+            return is_stream and with_usage
         case "no_usage":
             return with_usage or not is_stream
         case "usage_without_choices":  # A request that asks for usage gets that chunk from any server.
@@ -52,6 +62,8 @@ def _changed_call(call: Json, position: int, quirk: QuirkName) -> Json:
     function = call["function"]
     if quirk == "empty_arguments" and function["arguments"] == "{}":
         return call | {"function": function | {"arguments": ""}}
+    if quirk == "no_ids":
+        return without(call, "id")
     ids = {
         "empty_ids": "",
         "same_ids": "call_0",
@@ -75,11 +87,30 @@ def _events(body: Json, quirk: QuirkName, *, with_usage: bool) -> list[bytes]:
     parts.append(closing)
     if quirk == "null_fields":
         parts = [part | {"delta": dict.fromkeys(("role", "content", "tool_calls")) | part["delta"]} for part in parts]
-    events = [sse.write(head | {"choices": [part]}) for part in parts]
+    if quirk == "empty_tool_calls":
+        parts = [part | {"delta": part["delta"] | {"tool_calls": []}} for part in parts]
+    if quirk == "reasoning_field":
+        parts = _with_reasoning_in_pieces(parts)
+    written = [head | {"choices": [part]} for part in parts]
+    if quirk == "usage_in_each_chunk":
+        written = [one | {"usage": _share(body["usage"], at / len(written))} for at, one in enumerate(written, 1)]
+    events = list(map(sse.write, written))
     events += [sse.write(chunk) for chunk in chunks if not chunk["choices"]]
     if quirk == "comments":
         events = [_COMMENT + event for event in events]
     return events if quirk == "no_done" else [*events, stream.DONE]
+
+
+def _with_reasoning_in_pieces(parts: list[Json]) -> list[Json]:
+    opening, *later = parts
+    pieces = [opening | {"delta": {"content": None, REASONING_FIELD: piece}} for piece in sse.deltas(REASONING)]
+    return [opening | {"delta": opening["delta"] | {REASONING_FIELD: ""}}, *pieces, *later]
+
+
+def _share(usage: Json, fraction: float) -> Json:
+    """The usage when this much of the reply has been written."""
+    written = int(usage["completion_tokens"] * fraction)
+    return usage | {"completion_tokens": written, "total_tokens": usage["prompt_tokens"] + written}
 
 
 def _call_deltas(calls: list[Json], quirk: QuirkName) -> list[list[Json]]:
