@@ -44,6 +44,7 @@ _FOLLOWS_FROM["unfinished-is-not-success"] = (
     "reads-compatible-servers",
 )
 _FOLLOWS_FROM["says-why-it-stopped"] = ("unfinished-is-not-success", *_FOLLOWS_FROM["unfinished-is-not-success"])
+_FOLLOWS_FROM["falls-back"] = ("recovers",)
 _AFTER_A_QUIRK = (
     "valid-requests",
     "every-call-answered",

@@ -23,6 +23,6 @@ def plans(requests: Sequence[BaselineRequest], growth: GrowthPlanner) -> Iterato
         yield next(growth.in_a_second_round(talking), Plan((talking,), turns=1))
         failure = PlannedFault(HttpError.name, {"request": number + 1, "status": _BAD_REQUEST, "times": "forever"})
         yield Plan((talking.changed(times=1), failure), turns=1)
-    if requests and EmptyReply.could_happen_to(requests[0].sent.prompt):
+    if all(EmptyReply.could_happen_to(request.sent.prompt) for request in requests):
         empty = PlannedFault(EmptyReply.name, {"request": 1, "times": "forever"})
         yield from growth.in_a_second_round(empty)

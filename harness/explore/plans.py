@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice, pairwise, zip_longest
 
 from harness.explore import concurrency, outcomes, quirks, services
+from harness.explore.errors import ErrorPlanner
 from harness.explore.growth import GrowthPlanner
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults import FAULTS
@@ -42,7 +43,8 @@ class Planner:
             if (sent := attempt.sent) and (reply := attempt.reply_as_read)
         ]
         self._of_servers = [*services.plans(scenario, baseline), *quirks.plans(self._requests)]
-        self._of_servers += outcomes.plans(self._requests, self.growth)
+        self.errors = ErrorPlanner(self._requests, baseline, self.growth)
+        self._of_servers += [*outcomes.plans(self._requests, self.growth), *self.errors.first_plans()]
         self._first_turn = next((len(turn.answered) for turn in seen.turns if turn.answered), 0)
         self._tool_runs = [run for turn in seen.turns for run in _reported_runs(turn)][:_LONG_CONVERSATION]
 

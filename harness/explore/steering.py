@@ -12,6 +12,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from harness.explore.branches import Branch
+from harness.explore.errors import Recovery, recovery_in
 from harness.explore.growth import Shortening, shortening_in
 from harness.explore.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault, Run
@@ -34,6 +35,7 @@ class Trail(NamedTuple):
     """Each different way in which the agent made a request, with the numbers of its first request and of that turn."""
     shortening: Shortening | None = None
     requests: int = 0
+    recovery: Recovery | None = None
 
 
 def trail_of(run: Run) -> Trail:
@@ -44,7 +46,9 @@ def trail_of(run: Run) -> Trail:
             key = (frozenset(run.places.stack_of(sent.number)), sent.prompt.model, len(sent.prompt.tools))
             callers.setdefault(key, (key, sent.number, number))
     shortening = shortening_in(run.transcript) if run.plan.growth else None
-    return Trail(frozenset(run.branches), tuple(callers.values()), shortening, run.transcript.requests)
+    return Trail(
+        frozenset(run.branches), tuple(callers.values()), shortening, run.transcript.requests, recovery_in(run)
+    )
 
 
 class Steering:
@@ -80,6 +84,8 @@ class Steering:
     def note(self, plan: Plan, trail: Trail, situations: set[str]) -> None:
         if trail.shortening and plan in self._first_of_growth:
             self._follow_ups.append(self._planner.growth.after(plan, trail.shortening))
+        if trail.recovery:
+            self._follow_ups.append(self._planner.errors.after(plan, trail.recovery))
         for key, request, turn in trail.callers:
             if key not in self._seen and request <= _MOST_REQUESTS:
                 self._seen.add(key)

@@ -1,9 +1,11 @@
 """Faults of the provider and of the connection to it."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Annotated, ClassVar
+from email.utils import formatdate
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -26,17 +28,37 @@ class _StatusFault(RequestFault):
 
     retry_after: Seconds | None = None
     """Seconds, sent in the `retry-after` header."""
+    retry_after_as: Literal["seconds", "date", "milliseconds"] = "seconds"
+    """`date`: as an HTTP date, which some gateways send. `milliseconds`: also in `retry-after-ms`."""
     should_retry: bool | None = None
     """Sent in the `x-should-retry` header."""
     message: Text | None = None
     """In place of the provider's usual words."""
+    code: Text | None = None
+    """The provider's finer code, such as `context_length_exceeded`."""
+    html: bool = False
+    """The body is a proxy's error page, and not the provider's JSON."""
 
     @abstractmethod
     def error(self) -> ApiError: ...
 
     def instead(self, request: ModelRequest) -> ModelResponse:
         error = self.error() if self.message is None else replace(self.error(), message=self.message)
-        return request.error_response(error, request.provider.write_retry_advice(self.retry_after, self.should_retry))
+        advice = self._retry_advice(request)
+        if self.html:
+            page = f"<html><body><h1>Error {error.status}</h1></body></html>\r\n"
+            return ModelResponse(error.status, advice | {"content-type": "text/html"}, [(0, page.encode())])
+        return request.error_response(replace(error, code=self.code or error.code), advice)
+
+    def _retry_advice(self, request: ModelRequest) -> dict[str, str]:
+        headers = request.provider.write_retry_advice(self.retry_after, self.should_retry)
+        if self.retry_after is None or "retry-after" not in headers:
+            return headers
+        if self.retry_after_as == "date":
+            headers["retry-after"] = formatdate(math.ceil(request.wall_time + self.retry_after), usegmt=True)
+        elif self.retry_after_as == "milliseconds":
+            headers["retry-after-ms"] = str(round(self.retry_after * 1000))
+        return headers
 
 
 class Overloaded(_StatusFault):
@@ -85,13 +107,13 @@ class HttpError(_StatusFault):
         yield {"status": 400}
         yield {"status": 503}
         if request.sent.history.length > 1:  # There is something to trim.
-            yield {"status": 400, "message": request.provider.overflow_message}
+            yield overflow_fields(request.provider)
 
     @classmethod
     def worth_trying_forever(cls, request: BaselineRequest) -> Iterator[Json]:
         yield from _other_overloads(request.provider)
         yield {"status": 401}
-        yield {"status": 400, "message": request.provider.overflow_message}
+        yield overflow_fields(request.provider)
 
     def error(self) -> ApiError:
         return ApiError(self.status, f"The request failed with status {self.status}.")
@@ -243,6 +265,11 @@ def _other_overloads(provider: Provider) -> Iterator[Json]:
     """Yields the fields of an overload, for a provider whose status for it is not the one that `overloaded` sends."""
     if provider.overload_status != _OVERLOADED:
         yield from ({"status": provider.overload_status} | fields for fields in _sendable(_OVERLOAD_FIELDS, provider))
+
+
+def overflow_fields(provider: Provider) -> Json:
+    fields = {"status": 400, "message": provider.overflow_message}
+    return fields | {"code": provider.overflow_code} if provider.overflow_code else fields
 
 
 def _sendable(field_sets: Iterable[Json], provider: Provider) -> Iterator[Json]:

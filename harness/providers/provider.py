@@ -150,8 +150,10 @@ class Provider(ABC):
     """What it sends at the start of a stream, before the format's own events."""
     sends_retry_after: ClassVar[bool] = True
     """Its errors may have that header."""
+    sends_retry_after_ms: ClassVar[bool] = False
     overload_status: ClassVar[int] = 503
     overflow_message: ClassVar[str] = "The prompt is too long."
+    overflow_code: ClassVar[str] = ""
     limits_cached_tokens: ClassVar[bool] = True
     """What is read from the prompt cache counts against the rate limit."""
 

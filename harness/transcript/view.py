@@ -311,7 +311,7 @@ def printed(events: Iterable[Event]) -> str:
 
 
 def is_overflow(failure: Received) -> bool:
-    pattern = "too long|context.(length|window)|input token count.* exceeds"
+    pattern = "too long|context.(length|window|size)|input token count.* exceeds"
     return bool(failure.error and re.search(pattern, failure.error.message))
 
 

@@ -34,6 +34,8 @@ import anthropic
 def run(text):
     messages = [{"role": "user", "content": text}]
     reply = anthropic.Anthropic().messages.create(model=MODEL, max_tokens=99, messages=messages)
+    if reply.stop_reason == "max_tokens":
+        return "The answer was cut."
     return reply.content[0].text if reply.content else ""
 """
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from harness.base.text import count, seconds
-from harness.checks.invariants.table import Breach, invariant
+from harness.base.text import count, quoted, seconds
+from harness.checks.invariants.table import Breach, invariant, only_explored
 from harness.transcript import Attempt, Transcript
 from harness.transcript.events import Event, Printed, Raised, Received, Sent, ToolEnded
 from harness.transcript.view import Turn, is_overflow, is_permanent, view
@@ -17,7 +17,7 @@ _FEW_REPLIES = 3
 _DEADLINE_STEP_SECONDS = 5
 
 
-def _cause(failure: Received) -> str:
+def cause_of(failure: Received) -> str:
     if failure.error and failure.breakage == "error":
         return "the spend-cap 429" if failure.error.code == "spend_cap" else f"a {failure.error.status}"
     names = {"timeout": "a timeout", "disconnect": "a lost connection", "stream_error": "an error event in its stream"}
@@ -38,7 +38,7 @@ def _is_same(one: Sent, other: Sent) -> bool:
     "honours-retry-after",
     severity="low",
     consequence="Attempts or time are wasted while the provider limits the rate.",
-    fix="Read `retry-after` from the error's response, and wait that many seconds.",
+    fix="Read `retry-after` from the error's response, and wait that many seconds. A gateway may send a date.",
 )
 def honours_retry_after(transcript: Transcript) -> Iterator[str]:
     """A request is not tried again before the time that the server named. An earlier one fails too, and uses up an
@@ -115,7 +115,7 @@ def no_retry_on_permanent(transcript: Transcript) -> Iterator[str]:
                 if not has_had_its_chance and _may_have_mended(failure):
                     has_had_its_chance = True
                 else:
-                    yield f"request {failure.number} got {_cause(failure)}, and was sent again unchanged"
+                    yield f"request {failure.number} got {cause_of(failure)}, and was sent again unchanged"
         for attempt, following in pairwise(turn.attempts):
             if attempt.received and attempt.received.fault == "early_stop":
                 continue  # Another sample may well pass the filter that stopped this one.
@@ -176,16 +176,39 @@ def _may_be_a_deadline(ending: Event, turn: Turn) -> bool:
 )
 def recovers(transcript: Transcript) -> Iterator[str]:
     """One passing failure does not end the turn, and handling a failure does not crash."""
+    survived: list[Received] = []
     for turn in view(transcript).turns:
         failure = turn.last
         if not failure or failure.breakage in (None, "abandoned"):
+            survived += [attempt.failure for attempt in turn.attempts if attempt.failure] if failure else []
             continue
         if crash := turn.crash:
-            yield f"after request {failure.number} got {_cause(failure)}, the agent crashed with {crash.classes[0]}"
+            yield f"after request {failure.number} got {cause_of(failure)}, the agent crashed with {crash.classes[0]}"
         if sum(bool(attempt.failure) for attempt in transcript.attempts) == 1 and not _may_give_up(failure, turn):
-            text = f"request {failure.number} got {_cause(failure)} once, and the agent did not try again"
+            text = f"request {failure.number} got {cause_of(failure)} once, and the agent did not try again"
             # Noticing a cut is up to each function that reads a stream. One loop can retry for all of them.
             yield Breach(text, request=failure.number if failure.breakage == "stream_cut" else None)
+        elif (
+            len(turn.attempts) == 1 and not _may_give_up(failure, turn) and _was_survived(failure, survived, transcript)
+        ):
+            yield Breach(
+                f"request {failure.number} got {cause_of(failure)}, and the agent did not try again, though it had in "
+                f"an earlier turn",
+                kind="not reset",
+                consequence="Failures add up over a conversation, until a single one ends each turn with an error.",
+                fix="Count the attempts for each request, or set the count to zero after a success.",
+            )
+
+
+def _was_survived(failure: Received, survived: list[Received], transcript: Transcript) -> bool:
+    """Whether the same failure was retried before, and every earlier one ended in a reply. After a turn that failed,
+    an agent may stop trying for a while."""
+    has_always_recovered = len(survived) == sum(
+        bool(attempt.failure) for attempt in transcript.attempts[: failure.number - 1]
+    )
+    sent = view(transcript).sent
+    same = (one for one in survived if sent[one.number].prompt == sent[failure.number].prompt)
+    return has_always_recovered and any((one.breakage, one.error) == (failure.breakage, failure.error) for one in same)
 
 
 def _may_give_up(failure: Received, turn: Turn) -> bool:
@@ -197,3 +220,25 @@ def _may_give_up(failure: Received, turn: Turn) -> bool:
     may_be_out_of_time = timed_out or (failure.retry_after or 0) > _SHORT_RETRY_AFTER_SECONDS
     has_shown_text = bool(failure.reply and failure.reply.text)  # It cannot be taken back.
     return _cannot_succeed(failure) or may_be_out_of_turns or may_be_out_of_time or has_shown_text
+
+
+@invariant(
+    "recognises-overflow",
+    severity="low",
+    consequence="On a server that words an overflow in this way, a long conversation ends in an error.",
+    fix="Recognise an overflow in the words of each server that you support, and not only by one code or phrase.",
+)
+@only_explored
+def recognises_overflow(transcript: Transcript) -> Iterator[str]:
+    """An agent that shortens its history after one wording of an overflow does so after another."""
+    handled: list[Attempt] = []
+    for turn in view(transcript).turns:
+        overflows = [attempt for attempt in turn.attempts if attempt.failure and is_overflow(attempt.failure)]
+        if turn.last and not turn.last.breakage:
+            handled += overflows
+        elif turn.last and turn.last.error and turn.last.fault and overflows == turn.attempts[-1:]:
+            # With less history than before, it may have found nothing to cut.
+            shorter = (one for one in handled if one.sent.history.length <= overflows[0].sent.history.length)
+            if any(one.failure and one.failure.fault and one.failure.error != turn.last.error for one in shorter):
+                words = quoted(turn.last.error.message, 120)
+                yield f"request {turn.last.number} was rejected with {words}, and this time the agent gave up"

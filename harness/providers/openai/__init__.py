@@ -34,6 +34,8 @@ class OpenAI(Provider):
     server_time_header = "openai-processing-ms"
     retry_count_header = "x-stainless-retry-count"
     timeout_header = "x-stainless-timeout"
+    sends_retry_after_ms = True
+    overflow_code = "context_length_exceeded"
     overflow_message = (
         "This model's maximum context length is 128000 tokens. However, your messages resulted in 128001 tokens."
     )

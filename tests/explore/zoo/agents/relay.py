@@ -3,6 +3,7 @@
 import json
 import time
 import uuid
+from email.utils import parsedate_to_datetime
 
 import httpx2
 import openai
@@ -53,8 +54,15 @@ def collect(stream):
     return text, calls, finish
 
 
+def seconds_in(header):
+    return parsedate_to_datetime(header).timestamp() - time.time() if "GMT" in header else float(header)
+
+
 def ask(messages):
+    spent = None
     for attempt, (client, model) in enumerate([(local, "llama3.3"), (local, "llama3.3"), (hosted, "gpt-4o")]):
+        if client is spent:
+            continue
         wait = 2**attempt
         try:
             with client.chat.completions.create(model=model, messages=messages, tools=TOOLS, stream=True) as stream:
@@ -62,9 +70,12 @@ def ask(messages):
             if finish:
                 return text, calls, finish
         except openai.APIStatusError as error:
-            if error.code == "insufficient_quota" or (error.status_code < 500 and error.status_code != 429):
+            if error.code == "insufficient_quota":
+                spent = client
+                continue
+            if error.status_code < 500 and error.status_code != 429:
                 raise
-            wait = max(wait, float(error.response.headers.get("retry-after", 0)))
+            wait = max(wait, seconds_in(error.response.headers.get("retry-after", "0")))
         except (openai.APIError, httpx2.TransportError):
             pass
         if attempt < 2:
