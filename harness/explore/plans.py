@@ -44,7 +44,6 @@ class Planner:
         ]
         self._of_servers = [*services.plans(scenario, baseline), *quirks.plans(self._requests)]
         self.errors = ErrorPlanner(self._requests, baseline, self.growth)
-        self._of_servers += [*outcomes.plans(self._requests, self.growth), *self.errors.first_plans()]
         self._first_turn = next((len(turn.answered) for turn in seen.turns if turn.answered), 0)
         self._tool_runs = [run for turn in seen.turns for run in _reported_runs(turn)][:_LONG_CONVERSATION]
 
@@ -76,6 +75,7 @@ class Planner:
         """The plans that do not depend on the seed."""
         singles = [Plan((fault,)) for fault in self.singles]
         combined = chain(self._endless_at_requests(), self._pairs(), self._endless_at_tools(), self._uneven())
+        combined = chain(combined, outcomes.plans(self._requests, self.growth), self.errors.first_plans())
         extra = next((fault for fault in self.singles if fault.name == ExtraCall.name), None)
         crashes = concurrency.crash_plans(self._baseline, extra) if self._can_restart else ()
         schedules = concurrency.schedule_plans(self._baseline, extra)
