@@ -4,6 +4,9 @@
 
 The runs are spread over fresh processes, each with its own hash seed, and every process's first run counts. That run
 also imports the framework, so the time spent in imports is measured and taken off.
+
+It exits with 1 if a run fails, differs, or takes a second or more. At a load average of 5 to 7, `tool_runner`'s first
+run does, as the SDK builds its pydantic schemas on first use.
 """
 
 import argparse

@@ -15,6 +15,7 @@ from harness.faults import FAULTS
 from harness.faults.base import Fault, RequestFault, ServiceFault, ToolFault
 from harness.providers import FORMATS, PROVIDERS
 from harness.scenario.editor_schema import scenario_schema
+from harness.wire.quirks import QUIRKS
 
 FOLDER = Path(__file__).parent
 COMMAND = "python docs/reference/generate.py"
@@ -108,6 +109,8 @@ def scenario() -> Iterator[str]:
     yield "# Scenario files"
     yield (
         "One scenario for each `.yaml` or `.yml` file. Paths are relative to the file, and an unknown key is an error. "
+        "So is a key that is given twice, or has no effect where it stands. `NO`, `12:30`, `010` and `1e3` are text: "
+        "an exponent needs a point and a sign, as in `1.0e+3`. "
         "`harness schema` prints the same keys as JSON Schema, for editors."
     )
     yield keys(SCHEMA)
@@ -142,6 +145,8 @@ def faults() -> Iterator[str]:
             yield prose(model["description"] + f" To fire, it needs {needs}." * bool(needs))
             own = [key for key in model["properties"] if key not in base.model_fields]
             yield keys(model, own) if own else ""
+            if name == "server_quirk":
+                yield table(["`kind`", "The reply"], ([f"`{kind}`", quirk.what] for kind, quirk in QUIRKS.items()))
     yield "## Faults of the agent's process"
     yield "### `crash`"
     yield prose(resolved(entries["crash"])["description"])
@@ -151,8 +156,9 @@ def faults() -> Iterator[str]:
 def rules() -> Iterator[str]:
     yield "# Request rules"
     yield (
-        "The scripted provider rejects a request that breaks an `error` rule, and [`harness lint`](../lint.md) reports "
-        "both levels. Change a level with `api: {rules: {ID: warning}}` in a scenario, or `--rule ID=off`."
+        "The scripted provider rejects a request that breaks an `error` rule, and "
+        "[`harness lint`](../providers.md#linting-requests) reports both levels. "
+        "Change a level with `api: {rules: {ID: warning}}` in a scenario, or `--rule ID=off`."
     )
     for api in FORMATS.values():
         yield f"## {api.name}: `{PROVIDERS[api.name].endpoints[0].path}`"

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """Words for the user: a piece of a streamed reply, or all of a plain one."""
+    """Words for the user: a piece of a streamed reply, or all of a plain one. Under ReAct, the Final Answer, whole."""
 
     text: str
 
@@ -27,6 +27,8 @@ class Discard:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """Comes before any call of the reply runs."""
+
     id: str
     """Empty under ReAct."""
     name: str
@@ -36,6 +38,8 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
+    """Comes after all calls of the reply have finished, in the order of the calls."""
+
     call: ToolCall
     content: str
     is_error: bool = False

@@ -70,7 +70,11 @@ def _choose_dialect(client: Any, api: str | None) -> Dialect:
 
 
 class Loop:
-    """The state and decisions of one conversation. `Agent` and `AsyncAgent` add the I/O."""
+    """The state and decisions of one conversation. `Agent` and `AsyncAgent` add the I/O.
+
+    A call that did not run gets an error result before the next user message. Empty replies and empty text blocks are
+    not stored, and the history is never trimmed. `timeout` limits silence, and not a stream that keeps sending.
+    """
 
     _is_async: ClassVar[bool]
 

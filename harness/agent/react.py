@@ -1,4 +1,11 @@
-"""ReAct: tool use written as plain text. Recorded requests hold this wording, so a change breaks users' cassettes."""
+"""ReAct: tool use written as plain text. Recorded requests hold this wording, so a change breaks users' cassettes.
+
+- An Observation before any Final Answer is dropped, with everything after it.
+- Of an Action and then a Final Answer or another Action, the first Action runs, and the model is told of the rest.
+- The model is asked again, which uses a turn, after text that does not parse, `Action: None` with no answer, or a Final
+  Answer that ends with a complete Action that is not fenced and follows no colon.
+- The server also cuts an answer at a line that starts with `Observation:`, since that is the stop sequence.
+"""
 
 import json
 import re

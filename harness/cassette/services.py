@@ -1,4 +1,8 @@
-"""How a service's exchange is stored without its credentials, and how a request finds its recording."""
+"""How a service's exchange is stored without its credentials, and how a request finds its recording.
+
+A request matches on its method, URL and body. Headers, the order of fields, a port on loopback, a multipart boundary
+and placeholders make no difference. A server over stdio matches on its command line without folders.
+"""
 
 import html
 import json

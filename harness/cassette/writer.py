@@ -1,4 +1,8 @@
-"""Writes a cassette that a reviewer can read and stock vcrpy can replay."""
+"""Writes a cassette that a reviewer can read and stock vcrpy can replay.
+
+It keeps the time of each event of a stream, and the errors, drops and timeouts that a retry recovered from. A body that
+is not UTF-8 is stored as base64. Stock vcrpy needs a UTF-8 locale, and gives a 502 or 504 where no response came.
+"""
 
 import base64
 import json

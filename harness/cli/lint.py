@@ -25,7 +25,14 @@ def lint(
     ] = None,
     json_file: JsonFile = None,
 ) -> None:
-    """Check recorded or logged requests against the API's rules."""
+    """Check recorded or logged requests against the API's rules.
+
+    A .json file holds one request body or a list of them, and a .jsonl or .ndjson file one on each line. Any file may
+    be gzipped. A body may lie under "request", "body" or "params", with a "url" or "uri" beside it.
+
+    Exit status: 1 a request has an error, 2 a file cannot be checked or holds no model request. Warnings alone give 0.
+    The JSON lists every request, and its first error is the one that the API would report.
+    """
     from harness.recordings import lint as linter
     from harness.redaction import secrets
 

@@ -21,7 +21,11 @@ _MOST_NAMES = 10
 
 
 def review(paths: Paths = None) -> None:
-    """Run scenarios offline, and accept or skip each new or changed snapshot. A change in many is asked about once."""
+    """Run scenarios offline, and accept or skip each new or changed snapshot. A change in many is asked about once.
+
+    A snapshot is not written if it would hold a secret, or changed on disk since the run. Exit status: 0 nothing is
+    left to review and nothing else failed, 2 a scenario is invalid, otherwise 1.
+    """
     changes, others = _find_changes(paths)
     session = _Review(changes)
     with suppress(_Quit):

@@ -19,7 +19,10 @@ def serve(
     variant: Annotated[str | None, typer.Option(help="The combination of the scenario's matrix to serve.")] = None,
     update: Update = False,
 ) -> None:
-    """Serve a scenario on loopback, for an agent in any language. Ctrl-C or SIGTERM gives the verdict."""
+    """Serve a scenario on loopback, for an agent in any language. Ctrl-C or SIGTERM gives the verdict.
+
+    The scenario's user and agent are ignored. Elapsed time runs from the first request to the last reply.
+    """
     from harness import server
 
     chosen = server.load(scenario, variant)

@@ -17,7 +17,11 @@ def show(
     file: _Source,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long texts.")] = False,
 ) -> None:
-    """Print a conversation on a timeline. A scenario is run offline."""
+    """Print a conversation on a timeline. A scenario is run offline.
+
+    Times are virtual for a scenario, the sum of the waits for a snapshot, and the server's own for a cassette, which
+    does not know the time between requests. Exit status 1 if the scenario fails.
+    """
     from harness.report import sources
     from harness.report.steps import summary
     from harness.report.terminal import print_steps
@@ -38,7 +42,12 @@ def show(
 
 
 def diff(a: _Source, b: _Source) -> None:
-    """Compare two conversations turn by turn. Exit status 1 if they differ."""
+    """Compare two conversations turn by turn. Exit status 1 if they differ.
+
+    Against a snapshot, it uses that snapshot's format and leaves out what that omits. Against a cassette, it compares
+    only requests and replies, under the scenario's placeholders and redact patterns. A snapshot does not store its
+    patterns, so there a masked value shows as a difference.
+    """
     from harness.report import sources
 
     [before] = sources.read(a, only_one=True)

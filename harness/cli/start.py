@@ -18,7 +18,11 @@ def init(
         typer.Argument(metavar="[DIR | FILE]", help="Where to write a project, or your agent's .py or .ipynb file."),
     ] = ".",
 ) -> None:
-    """Write a scenario that starts the agent in FILE, or a small example project in DIR. It overwrites nothing."""
+    """Write a scenario that starts the agent in FILE, or a small example project in DIR. It overwrites nothing.
+
+    FILE may name the agent, as in bot.py:run or bot.py:Bot.reply. The scenario goes into the first folder of
+    [tool.harness] paths. Exit status: 0 it passes, 1 it fails and has the cause at its top, 2 no agent was found.
+    """
     from harness.explore.drafting.writing import names_an_agent
 
     if names_an_agent(folder):
@@ -70,7 +74,11 @@ def import_(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the scenarios.")],
     force: Annotated[bool, typer.Option("--force", help="Overwrite scenarios of the same name.")] = False,
 ) -> None:
-    """Turn recordings into scripted scenarios, one for each conversation."""
+    """Turn recordings into scripted scenarios, one for each conversation.
+
+    Each is run before it is written, without [tool.harness.defaults]. A cassette that is corrupt, does not pass or
+    would put a secret in a scenario is named. The others go on, and the exit status is 2.
+    """
     from harness.recordings.importing import import_cassettes
 
     scenarios = imported = refused = 0

@@ -26,7 +26,12 @@ def cassettes(
     large: Annotated[float, typer.Option(min=0, metavar="MB", help="A cassette over this size is reported.")] = 1,
     json_file: JsonFile = None,
 ) -> None:
-    """List cassettes, and find unused ones, large ones and secrets. It deletes nothing."""
+    """List cassettes, and find unused ones, large ones and secrets. It deletes nothing.
+
+    A cassette is unused if no scenario names it and no Python file mentions it. A secret is the value of a secret
+    variable, text shaped like a well-known key, or a credential in a header or URL. Exit status: 1 something was found,
+    2 a cassette is unreadable.
+    """
     from harness.recordings import inventory
 
     items = inventory.list_cassettes(paths or [], large * MEGABYTE)
@@ -66,7 +71,10 @@ def drift(
     ] = 25,
     json_file: JsonFile = None,
 ) -> None:
-    """Run scenarios against the real API, and say how behaviour differs from their cassettes. It writes nothing."""
+    """Run scenarios against the real API, and say how behaviour differs from their cassettes. It writes nothing.
+
+    It does not check expectations: harness run --mode live does. Exit status 1 on drift, or if a live run fails.
+    """
     from harness.recordings.drift import survey
 
     output.refuse_to_overwrite(json_file, paths or [])

@@ -1,4 +1,7 @@
-"""Anthropic's models on Vertex AI: the Messages format, with the model in the URL and Google's errors in front."""
+"""Anthropic's models on Vertex AI: the Messages format, with the model in the URL and Google's errors in front.
+
+A 401, 403, 404 or 429 has Google's form, and any other error Anthropic's.
+"""
 
 import re
 from urllib.parse import unquote

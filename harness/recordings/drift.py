@@ -1,4 +1,8 @@
-"""Runs a scenario live, and says how the model's behaviour differs from the recording. It writes nothing."""
+"""Runs a scenario live, and says how the model's behaviour differs from the recording. It writes nothing.
+
+The order of calls within one parallel turn is ignored. ReAct actions and the provider's own tools count as calls, and
+arguments are compared after `placeholders` and `redact`.
+"""
 
 import json
 from collections import Counter

@@ -1,6 +1,9 @@
 """Lists a project's cassettes, the files that use them and their problems, for `harness cassettes`.
 
 It changes no file and runs no scenario.
+
+A Python file mentions a cassette by its name, by its name without the ending in quotes, or by a test function that it
+is named after. Age comes from the cassette's own label or a response's `date` header, and is never a finding.
 """
 
 import os

@@ -3,6 +3,9 @@
 A diff is divided into edits. Edits are the same if they remove and add exactly the same lines in the same field.
 A system prompt is often filled in for each scenario, so there the same words between the same neighbours are enough.
 The edits that are in exactly the same snapshots make up one shared change.
+
+The terminal, the page and pytest's summary show a shared change once. In JSON, JUnit and pytest's own failures, each
+scenario has its whole diff.
 """
 
 import re

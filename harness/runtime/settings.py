@@ -23,11 +23,14 @@ class ClockSettings(Model):
     start: Annotated[datetime, BeforeValidator(_parse_instant)] = datetime(2026, 1, 1, tzinfo=UTC)
     """The date and time when the run begins. Without a zone it is UTC."""
     calendar: Driver = "time-machine"
-    """The library that drives `datetime` and `time.time`."""
+    """The library that drives `datetime` and `time.time`. freezegun is slower to start, and pydantic cannot define a
+    model with a datetime field under it. A run inside an active `freeze_time` starts at that instant, and advances
+    it."""
     latency: Literal["none", "recorded"] = "none"
     """With `recorded`, a replayed or live response takes as long as the real one did."""
     schedule: int | None = None
-    """Seeds which thread or task goes on at each request, tool run and wait. Without it, the order is fixed."""
+    """Seeds which thread or task goes on at each request, tool run and wait. Without it, the order is fixed. It does
+    not change the agent's random numbers, and has no effect on a `command` agent."""
 
 
 class Limits(Model):
@@ -36,7 +39,8 @@ class Limits(Model):
     virtual_seconds: Annotated[float, Field(gt=0, le=1e8)] = 7 * 24 * 3600
     """Virtual time for the whole run."""
     real_seconds: Annotated[float, Field(gt=0, le=1e6)] = 30
-    """Real time without a request. Imports of libraries, live requests and breakpoints do not count."""
+    """Real time without a request. Imports of libraries, live requests and breakpoints do not count. For a `command`
+    agent, nor do a step's `takes` and a `retry-after` that was sent."""
     live_requests: Positive = 50
     """Requests that one run may send to a real provider."""
     live_tokens: Positive = 500_000

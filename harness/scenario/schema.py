@@ -49,7 +49,8 @@ _Files = Annotated[list[FilePath], BeforeValidator(listed, json_schema_input_typ
 
 class ScenarioFile(LaunchSpec):
     extends: _Files = Field(default_factory=list)
-    """Files whose keys this one starts from. Mappings merge, and anything else is replaced."""
+    """Files whose keys this one starts from. Mappings merge, and anything else is replaced. `tool_calls` is replaced
+    too, but a mapping without `never` keeps the earlier `never` for the tools that it does not name."""
     shared: bool = False
     """This file is only for others to extend, so it is not run."""
     matrix: _Matrix = Field(default_factory=dict)

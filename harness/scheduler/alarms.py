@@ -1,6 +1,10 @@
 """Puts `signal.alarm` and `setitimer(ITIMER_REAL)` on the virtual clock.
 
 The process's real timer is never touched, so an alarm from before the run still fires in real time.
+
+An alarm interrupts whatever the main thread waits for. One with no handler fails the run, and one that is pending at
+the end is dropped with a warning. The agent can neither see nor cancel an alarm from before the run. SIGALRM has only
+one handler, so if that alarm fires after the agent has set its own, the agent's is called.
 """
 
 import _thread

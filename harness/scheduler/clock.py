@@ -1,4 +1,9 @@
-"""The virtual time of a run. It stands still until the `Scheduler` advances it."""
+"""The virtual time of a run. It stands still until the `Scheduler` advances it.
+
+The monotonic clock starts each run no earlier than any reading before it in the process. So a throttle or a cache that
+several tests share never sees time go back from run to run. After a run the real clock is back, and is behind by the
+time that runs have skipped.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,8 @@
-"""Gets a thread out of the agent's code once the run is stopped, even if that code catches every exception."""
+"""Gets a thread out of the agent's code once the run is stopped, even if that code catches every exception.
+
+If the agent keeps catching `Stop`, or is in a busy loop, `with` blocks still release what they hold, but `finally`
+blocks are skipped.
+"""
 
 import dis
 import sys

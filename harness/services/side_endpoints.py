@@ -2,6 +2,9 @@
 
 They take no step and no time, and the transcript leaves them out. A cassette does not hold them either, so a replay
 answers them as a script does. A live run sends them on to the provider.
+
+A run starts with no files, and they do not expire. Away from the provider's host only an SDK's calls are answered, so
+the user's own service at `/files` is left alone.
 """
 
 import re

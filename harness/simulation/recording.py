@@ -1,4 +1,8 @@
-"""Writes the cassette of a run in `record` mode, if its conversation is whole."""
+"""Writes the cassette of a run in `record` mode, if its conversation is whole.
+
+It is written even if an expectation fails. The old file stays if the key was refused, the last request failed, a
+request was interrupted, or the harness stopped the run.
+"""
 
 from datetime import UTC, datetime
 from pathlib import Path

@@ -62,15 +62,19 @@ class SimulationSpec(Model):
     script: Script | None = None
     """The model's replies, in order."""
     cassette: FilePath | None = None
-    """A recording to replay, or to write with `harness record`."""
+    """A recording to replay, or to write with `harness record`. With a `matrix`, `{variant}` in the name gives each
+    variant its own. If several files share one, it is recorded for the first and replayed for the rest."""
     tools: Tools = Field(default_factory=dict)
     """Tools by name."""
     http: dict[str, HttpSpec] = Field(default_factory=dict)
-    """Services that the agent's tools call, by name. An entry outranks the recognition of model requests."""
+    """Services that the agent's tools call, by name. An entry outranks the recognition of model requests. Of several
+    that match, only the most specific answers and counts."""
     mcp: dict[str, McpSpec] = Field(default_factory=dict)
-    """Stand-ins for MCP servers, by name. The real server is never started or reached."""
+    """Stand-ins for MCP servers, by name. The real server is never started or reached. Offline, a scenario with this
+    key starts no other server over stdio, and fails if the agent tries."""
     faults: Faults = Field(default_factory=list)
-    """What goes wrong, laid over any backend. A fault that never fires fails the run."""
+    """What goes wrong, laid over any backend. A fault that never fires fails the run. Where two overlap, the one that
+    begins later applies."""
     expect: Expect = Field(default_factory=Expect)
     """What must hold. Everything that does not is reported together."""
     waive: dict[str, Annotated[Text, Field(min_length=1)]] = Field(default_factory=dict)

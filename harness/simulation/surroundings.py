@@ -1,4 +1,7 @@
-"""Puts together the services around the agent: `http` entries, `mcp` stand-ins, and traffic that a cassette holds."""
+"""Puts together the services around the agent: `http` entries, `mcp` stand-ins, and traffic that a cassette holds.
+
+A live run shows services in the transcript only if the scenario's cassette holds some.
+"""
 
 from typing import TYPE_CHECKING
 

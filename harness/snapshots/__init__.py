@@ -2,6 +2,8 @@
 
 `harness run` and pytest both compare here. `extension.py` only reports the outcome to syrupy. A snapshot is
 compared in the format in which it was stored, and is always written in the newest.
+
+A byte-order mark, CRLF line ends, and blanks at the end of a line or of the file make no difference.
 """
 
 import difflib

@@ -2,6 +2,8 @@
 
 syrupy writes a value as text before it compares, and does not tell the value what is stored. So the plugin wraps
 its comparison, and hands it each transcript in the format of the stored text.
+
+That covers a transcript, its `.text` and its `str()`, alone or inside dicts, lists and tuples.
 """
 
 from typing import Any

@@ -1,6 +1,10 @@
 """Works out an agent's answer from its `Returned` event, for `Transcript.answer` and `expect.answer`.
 
 The model's last text counts as the answer only if the agent passed it on, or if there is no return value to see.
+
+If the agent returned data, the model's last text is the answer if it is one of the data's values. A mapping with one of
+`_ANSWER_KEYS` is searched only there, and a conversation only in its last message. A mapping whose error is set is not
+searched, nor are diagnostics. An agent that returned None answers with that text only if it printed or yielded it.
 """
 
 import json

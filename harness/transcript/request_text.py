@@ -1,4 +1,13 @@
-"""Writes a request for a snapshot: what is new in its prompt and its messages, and where the rest was sent before."""
+"""Writes a request for a snapshot: what is new in its prompt and its messages, and where the rest was sent before.
+
+These lines appear only where a run needs them, and never in format 1:
+
+- `next message`: a new message with the same role as the one before.
+- `with:`, `result with:`, `message with:`: other fields of a block, a message or an embedding request.
+- `signature: #1`: a thought came back with the first signature that a reply gave. Any other is written out.
+- `written as:`: the exact text of a call's arguments, if its spacing or escapes differ from the line above.
+- `messages[0]:`, `tools[0]:`, `sent empty:`: what else the prompt has, such as the role of a system message.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace

@@ -5,6 +5,9 @@ Waits are shown between events instead of times on them, so that one changed wai
 
 One renderer writes every version of the format, because a stored snapshot is compared in its own. Format 2 adds
 what format 1 could not see, and is otherwise the same. `request_text.py` writes requests, and `values.py` values.
+
+Format 1 sorts properties and arguments, takes `true` for `1` in what was sent before, and hides every hex number after
+"at". It has no `answered with data:` line.
 """
 
 import os

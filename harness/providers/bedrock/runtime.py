@@ -1,4 +1,9 @@
-"""What all of Bedrock's model APIs share: URLs that end in `/model/ID/OPERATION`, signed requests, and errors."""
+"""What all of Bedrock's model APIs share: URLs that end in `/model/ID/OPERATION`, signed requests, and errors.
+
+An error inside a stream is a `serviceUnavailableException` frame, which neither boto3 nor Anthropic's SDK retries. No
+recording has one, or a 429 or a 5xx, so those follow botocore's service model and public reports. Whether Bedrock
+accepts a signature that a live run passes on has not been tried.
+"""
 
 import re
 import uuid

@@ -1,4 +1,8 @@
-"""The body of an error from any of Google's APIs."""
+"""The body of an error from any of Google's APIs.
+
+The recordings hold no 5xx, no error inside a stream, no count of tokens that succeeded, no `:predict` and no error from
+Claude on Vertex.
+"""
 
 from harness.base.json_data import Json, mapping, mappings
 from harness.model.messages import ApiError

@@ -54,8 +54,9 @@ class HttpCase(Response):
 
 class HttpSpec(Response):
     request: Text
-    """A method and a URL: `POST https://shop.example/orders/*/refund`. `*` is any text without a slash, or any
-    method. The query is ignored but for the fields that are given."""
+    """A method and a URL: `POST https://shop.example/orders/*/refund`. `*` is any text without a slash, or any method.
+    The query is ignored but for the fields that are given. `*` matches no empty segment. `localhost`, `127.0.0.1` and
+    `[::1]` are one host."""
     cases: list[HttpCase] = Field(default_factory=list)
     """Responses that depend on the request. Cases that match the same call are used in order, and the last repeats."""
     side_effect: bool = False

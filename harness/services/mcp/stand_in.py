@@ -1,4 +1,8 @@
-"""Answers an MCP client in place of the servers under `mcp`, over stdio and over streamable HTTP alike."""
+"""Answers an MCP client in place of the servers under `mcp`, over stdio and over streamable HTTP alike.
+
+Both give the same transcript. A tool's error, an unknown tool and arguments that miss the schema reach the client as
+error results.
+"""
 
 from collections.abc import Generator, Iterator, Mapping
 

@@ -72,11 +72,13 @@ class Step(Model):
     say: _TextOrJson | None = None
     """Text, or a mapping or list to send as JSON. Under `loop: react` it is the model's literal text."""
     call: _Calls | None = None
-    """`{tool: {arguments}}`. A list of these is one parallel turn. A custom tool's free text goes under `input`."""
+    """`{tool: {arguments}}`. A list of these is one parallel turn. A custom tool's free text goes under `input`. A name
+    that `tools` does not list stands for a tool that the model makes up."""
     content: list[Annotated[Json, BeforeValidator(_is_complete)]] | None = None
     """Raw Messages-style blocks, placed after the thinking and before the text. `[]` is an empty reply."""
     stop_reason: StopReason | None = None
-    """By default `tool_use` if there is a call, else `end_turn`."""
+    """By default `tool_use` if there is a call, else `end_turn`. With `compaction`, the reply pauses after its
+    summary."""
     usage: StepUsage | None = None
     """Token counts, in place of the estimates."""
     takes: Seconds = 0

@@ -1,6 +1,8 @@
 """Sends a service's requests for real, and keeps the exchanges for a cassette.
 
 As with a live model, the run's other threads stay paused meanwhile, so that a recording and its replay share one order.
+
+A provider's sign-in traffic is never recorded, since a replay has dummy credentials.
 """
 
 from collections.abc import Callable, Iterator

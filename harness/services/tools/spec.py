@@ -42,7 +42,9 @@ class ToolSpec(Model):
     input_schema: dict[str, Any] | None = None
     """Full JSON Schema, in place of `parameters`."""
     returns: Any = "ok"
-    """The result. The built-in loops send a string as it is, and anything else as JSON. In Python, also a function."""
+    """The result. The built-in loops send a string as it is, and anything else as JSON. In Python, also a function. For
+    a patched function it is built into the declared return type, if that is or holds a dataclass or a pydantic model,
+    and becomes JSON text for `-> str`. Data that does not fit is returned as it is, with a warning."""
     returns_expr: _Expression | None = None
     """A Python expression for a result that is an object. It sees the patched function's module and arguments."""
     cases: list[Case] = Field(default_factory=list)

@@ -1,4 +1,9 @@
-"""Reads and writes the body of a reply. `stream.py` cuts that body into chunks, and joins them again."""
+"""Reads and writes the body of a reply. `stream.py` cuts that body into chunks, and joins them again.
+
+A reply with calls finishes with `STOP`. From Gemini 3 its first call is signed, and must come back with a signature,
+whose bytes are not checked. Thinking shows only if the request has `includeThoughts`. A refusal with text finishes with
+`SAFETY`. Without text the prompt is blocked: there is `promptFeedback` and no candidate.
+"""
 
 import base64
 import hashlib

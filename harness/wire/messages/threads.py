@@ -1,4 +1,8 @@
-"""Message threads: conversations that the server keeps, so that a request holds only the new messages."""
+"""Message threads: conversations that the server keeps, so that a request holds only the new messages.
+
+A thread expires five minutes after its last reply. Each reply can be continued once, and the thread's model, prompt and
+tools cannot change.
+"""
 
 from dataclasses import dataclass
 

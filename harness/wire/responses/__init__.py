@@ -1,4 +1,13 @@
-"""OpenAI's Responses format. A conversation is a flat list of items, which the server may keep for the agent."""
+"""OpenAI's Responses format. A conversation is a flat list of items, which the server may keep for the agent.
+
+- A call has an item `id` and a `call_id`. Its output binds by `call_id`.
+- A step's `think` becomes a reasoning item, which must come back together with the item that followed it. Under `store:
+  false` nothing is kept, so it must come back with its `encrypted_content`.
+- `previous_response_id`, `conversation` and item references bring in what the run has stored, so the rules and the
+  transcript see the whole history. `instructions` are not inherited.
+- A reply that is cut or filtered has the status `incomplete`, and one that failed has `failed`. The SDK raises for
+  neither, but does for an `error` event in a stream.
+"""
 
 from itertools import takewhile
 from types import MappingProxyType
