@@ -3,8 +3,8 @@
 Replay matches on `canonical`, so stored cassettes depend on it. Snapshots and `stable_prefix` compare
 `in_reading_order`. Neither changes the user's own data, which the model reads as it is written.
 
-- Neither sees the order of other keys, a null field against a missing one, `stream: false`, `is_error: false`, or a
-  string against one text block.
+- Neither sees the order of the API's own keys, a null field against a missing one, `stream: false`,
+  `is_error: false`, or a string against one text block.
 - Both see any change of text or of its division into blocks and messages, `true` against `1`, and an empty field
   against a missing one.
 - Only a snapshot sees the order of a schema's properties or of arguments that are not sent as text, and `1` against
