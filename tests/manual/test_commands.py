@@ -81,17 +81,13 @@ def until_ctrl_c():
     (EXPORT, ""),
     ("harness record scenarios/weather.yaml --update", "1 passed"),
     ("harness run scenarios/weather.yaml", "1 passed"),
+    ("harness record --stale", "scenarios/weather.yaml"),
     ("harness drift", "SAME"),
     ("harness run --mode live", "1 passed"),
 )
 def recording():
     save_block("docs/recording.md", "cassette:", "scenarios/weather.yaml")
-
-
-@session((EXPORT, ""), ("harness record scenarios/recorded.yaml", "1 passed"))
-def tutorial():
-    shell.output_of("harness init")
-    save_block("docs/tutorial.md", "cassette:", "scenarios/recorded.yaml")
+    shutil.copy(ROOT / "examples" / "tutorial_agent.py", "my_agent.py")
 
 
 @session(
