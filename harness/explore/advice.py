@@ -37,6 +37,12 @@ _OWN_LOOP: _Advice = {
     ("survives-odd-replies", "wrong_arguments"): f"Parse and pass the arguments inside a `try`, and {_ERROR_RESULT}.",
     ("survives-odd-replies", "bad_text"): "If the text does not parse, tell the model the format and ask again.",
     ("valid-requests", "extra_call"): "Send a result for every call of a reply, all in the next request.",
+    (
+        "valid-requests",
+        "mixed_calls",
+    ): "Give every call a result, also beside a handoff or the tool that ends the turn.",
+    ("valid-requests", "odd_result"): "Send every result as text, with a few words in place of an empty one.",
+    ("valid-requests", "mcp_result"): "Convert each block of an MCP result, and send a few words if there is none.",
     ("valid-requests", "empty_reply"): "Leave an empty reply out of the history.",
     ("valid-requests", "refusal"): "Leave a refusal with no content out of the history.",
     ("valid-requests", "truncate"): "Leave a cut reply's calls out of the history, or give each an error result.",

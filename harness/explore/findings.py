@@ -45,6 +45,8 @@ _FOLLOWS_FROM["unfinished-is-not-success"] = (
 )
 _FOLLOWS_FROM["says-why-it-stopped"] = ("unfinished-is-not-success", *_FOLLOWS_FROM["unfinished-is-not-success"])
 _FOLLOWS_FROM["falls-back"] = ("recovers",)
+_FOLLOWS_FROM["survives-odd-replies"] += ("survives-odd-results", "text-arrives-intact")
+_FOLLOWS_FROM["history-intact"] += ("text-arrives-intact",)
 _AFTER_A_QUIRK = (
     "valid-requests",
     "every-call-answered",
@@ -62,12 +64,14 @@ _SAME_CAUSE_AS = {
 }
 _MISSED_CUT = ("no-partial-answer", "no-truncated-call", "recovers", "valid-requests")  # The most telling first.
 _ABOUT_CRASHES = ("survives-odd-replies", "tool-errors-are-data", "recovers", "survives-long-conversations")
+_ABOUT_VALUES = ("survives-odd-results", "text-arrives-intact")
 _ABOUT_TOOLS = {
     "tool-errors-are-data",
     "at-most-once",
     "no-truncated-call",
     "results-match-calls",
     "every-call-answered",
+    "survives-odd-results",
 }
 
 
@@ -193,7 +197,7 @@ def _merged(cuts: list[Finding]) -> Finding:
 
 def _crash_line(invariant: str, raised: Raised | None) -> str:
     """The line of the agent's code that raised, if the invariant is about crashes."""
-    if not raised or invariant not in _ABOUT_CRASHES or (invariant == "recovers" and raised.deliberate):
+    if not raised or invariant not in _ABOUT_CRASHES + _ABOUT_VALUES or (invariant == "recovers" and raised.deliberate):
         return ""
     if raised.injected and invariant == "tool-errors-are-data":
         return ""  # The tool raised it, and the mistake is in what called the tool.
@@ -229,6 +233,8 @@ def _signature(invariant: str, breach: Breach, run: Run) -> str:
         # An endless loop may fail on every other request. A wait follows from the last one alone.
         relevant = 2 if transcript.of(Stopped)[0].kind == "limit" else 1
         return "while failing" if any(attempt.failure for attempt in transcript.attempts[-relevant:]) else ""
+    if breach.kind == "mcp_result":  # One function reads these results, whether it crashes or loses a part.
+        return breach.kind
     # A wrong answer is the same bug whether or not the run later raised.
     if breach.severity != "high" and (line := _crash_line(invariant, transcript.raised)):
         if any(event.fault == "invalid_output" for event in transcript.of(Received)):

@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice, pairwise, zip_longest
 
-from harness.explore import concurrency, outcomes, quirks, services
+from harness.explore import concurrency, outcomes, quirks, services, values
 from harness.explore.errors import ErrorPlanner
 from harness.explore.growth import GrowthPlanner
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
@@ -44,6 +44,7 @@ class Planner:
         ]
         self._of_servers = [*services.plans(scenario, baseline), *quirks.plans(self._requests)]
         self.errors = ErrorPlanner(self._requests, baseline, self.growth)
+        self._of_values = list(values.plans(scenario, baseline, self._requests))
         self._first_turn = next((len(turn.answered) for turn in seen.turns if turn.answered), 0)
         self._tool_runs = [run for turn in seen.turns for run in _reported_runs(turn)][:_LONG_CONVERSATION]
 
@@ -79,7 +80,7 @@ class Planner:
         extra = next((fault for fault in self.singles if fault.name == ExtraCall.name), None)
         crashes = concurrency.crash_plans(self._baseline, extra) if self._can_restart else ()
         schedules = concurrency.schedule_plans(self._baseline, extra)
-        combined = chain(crashes, self._of_servers, self._unreadable_outputs(), combined, schedules)
+        combined = chain(crashes, self._of_servers, self._unreadable_outputs(), combined, self._of_values, schedules)
         allowed = list(filter(self.allows, chain(self.growth.first_plans(), combined, self._overtaken_failures(extra))))
         return singles[: len(self._leading)] + allowed + singles[len(self._leading) :]
 

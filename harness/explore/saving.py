@@ -17,6 +17,7 @@ from harness.explore.findings import Finding
 from harness.explore.prepared import PlannedFault, PreparedScenario
 from harness.faults import FAULTS
 from harness.faults.base import RequestFault
+from harness.faults.results import OddResult
 from harness.faults.tools import ToolError
 from harness.redaction import secrets
 from harness.scenario import writer
@@ -56,7 +57,9 @@ def as_scenario(scenario: PreparedScenario, finding: Finding, folder: Path) -> J
 def _for_any_fix(fault: PlannedFault) -> PlannedFault:
     """A fix may do without the fault's request, rule the fault out, or catch the error inside the tool."""
     kind = FAULTS[fault.name]
-    if kind is ToolError or any("could_happen_to" in vars(base) for base in kind.__mro__ if base is not RequestFault):
+    if kind in (ToolError, OddResult) or any(
+        "could_happen_to" in vars(base) for base in kind.__mro__ if base is not RequestFault
+    ):
         fault = fault.changed(if_possible=True)
     return fault.changed(optional=True)
 

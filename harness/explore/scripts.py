@@ -23,6 +23,7 @@ USER_TURNS = ["Please look into this for me.", "Thank you. Now one more thing."]
 _ENDLESS = {"times": "forever", "optional": True}
 _TOOL_NAME = re.compile(r"[\w.-]+")
 _READS = re.compile(r"(get|list|read|search|find|look|fetch|check|query|view|show|describe|count|calc)", re.I)
+_HANDS_OFF = re.compile("transfer_(back_)?to_|hand_?(off|over)", re.IGNORECASE)
 _SIGNS_IN = re.compile("token|auth|login", re.IGNORECASE)
 _ACTS = re.compile(
     "send|mail|write|create|delete|remove|refund|pay|charge|transfer|book|order|post|update|insert|save|edit|append|"
@@ -37,6 +38,10 @@ def seems_only_to_read(name: str) -> bool:
 
 def seems_to_have_effect(tool: str) -> bool:
     return not _READS.match(tool) and bool(_ACTS.search(tool))
+
+
+def seems_to_hand_off(tool: str) -> bool:
+    return bool(_HANDS_OFF.match(tool))
 
 
 def generate(prompts: Sequence[Prompt], callable_tools: Collection[str], turns: int) -> list[Json]:

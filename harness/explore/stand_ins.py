@@ -69,6 +69,8 @@ def _tools(scenario: PreparedScenario, probe: Probe, names: list[str], real_tool
     tools = {name: tool for name, tool in declared.items() if is_injected or "patch" in tool}
     unsafe: dict[str, str] = {}
     of_servers = scenario.variant.spec.all_tools.keys() - declared.keys()
+    scripted_calls = [call for step in scenario.data.get("script") or [] for call in scripts.calls_in(step)]
+    handoffs = {name for name, arguments in scripted_calls if scripts.seems_to_hand_off(name) and arguments == {}}
     for name in [name for name in names if name not in tools and name not in of_servers]:
         result = f"{name} is done"
         tool: Json = {}
@@ -81,8 +83,8 @@ def _tools(scenario: PreparedScenario, probe: Probe, names: list[str], real_tool
             if not real_tools:
                 tool["returns"] = target.function.sample_result(result)
         else:
-            # Frameworks take the answer through a tool such as `final_result`, which runs nothing.
-            if not real_tools and not name.startswith("final_"):
+            # Frameworks take the answer through a tool such as `final_result`, which runs nothing. Nor does a handoff.
+            if not (real_tools or name.startswith("final_") or name in handoffs):
                 unsafe[name] = _NOT_FOUND
             continue
         tool["takes"] = 1

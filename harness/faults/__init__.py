@@ -123,6 +123,8 @@ class FaultPlan:
 
 def _why_not(fault: Fault, seen: int, transcript: Transcript) -> str:
     if isinstance(fault, ToolFault):
+        if fault.needs and transcript.tool_runs.get(fault.tool, 0) >= fault.call:
+            return f"{fault.place} was made, but it needs {fault.needs}"
         runs = count(transcript.tool_runs.get(fault.tool, 0), "time")
         return f"it was meant for call {fault.call} of `{fault.tool}`, which ran {runs}"
     if isinstance(fault, ServiceFault):

@@ -132,6 +132,9 @@ class RequestFault(Fault):
 
 
 class ToolFault(Fault):
+    needs: ClassVar[str] = ""
+    """What a tool must be like for it to fire, to explain why it did not."""
+
     tool: Text
     """The tool's name."""
     call: Positive = 1

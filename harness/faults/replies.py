@@ -256,6 +256,8 @@ class WrongArguments(_Reshaping):
     tried_forever = ({},)
     not_json: bool = False
     """The arguments do not even parse. OpenAI's API passes on whatever text the model wrote."""
+    written: Text | None = None
+    """The text of the arguments, such as `"null"` or `"[]"`. It needs the same formats as `not_json`."""
 
     @classmethod
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
@@ -265,14 +267,15 @@ class WrongArguments(_Reshaping):
                 yield {"not_json": True}
 
     def reshape(self, reply: Reply, request: ModelRequest) -> Reply | None:
-        if not reply.tool_calls or (self.not_json and not request.format.sends_unparsed_arguments):
+        written = "{unexpected: value}" if self.not_json and self.written is None else self.written
+        if not reply.tool_calls or (written is not None and not request.format.sends_unparsed_arguments):
             return None
         name = reply.tool_calls[0].name
         if any(tool.name == name and tool.is_strict for tool in request.prompt.tools):
             return None
         call = request.new_call(name, {"unexpected": "value"})
-        if self.not_json:
-            call = call.written_as("{unexpected: value}", {})
+        if written is not None:
+            call = call.written_as(written, mapping(parse_arguments(written)))
         return replace(reply, content=[call])
 
 

@@ -43,10 +43,15 @@ class LargeResult(ToolFault):
         yield from ()  # `explore/growth.py` tries it, in a long conversation.
 
     def enlarged(self, result: Any) -> Any:
-        if isinstance(result, str) and isinstance(data := decode(result), dict | list):
-            return json.dumps(self.enlarged(data), ensure_ascii=False)
-        longest = max((text for text in _texts(result) if " " in text), key=len, default=None)
-        return result if longest is None else _extended(result, longest, [_filler(self.characters)])
+        return with_longer_text(result, _filler(self.characters))
+
+
+def with_longer_text(result: Any, more: str) -> Any:
+    """A copy of a result, in which the longest text of several words goes on with `more`."""
+    if isinstance(result, str) and isinstance(data := decode(result), dict | list):
+        return json.dumps(with_longer_text(data, more), ensure_ascii=False)
+    longest = max((text for text in _texts(result) if " " in text), key=len, default=None)
+    return result if longest is None else _extended(result, longest, [more])
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -66,6 +71,14 @@ def _extended(value: Any, text: str, unused: list[str]) -> Any:
     return text + unused.pop() if unused and value is text else value
 
 
+def ends_with_a_sentence(reply: Reply) -> bool:
+    """Whether the reply ends the turn with prose. The agent may parse any other text."""
+    last = reply.content[-1] if reply.content else None
+    if reply.stop_reason != "end_turn" or not isinstance(last, Text) or react.has_action(reply.text):
+        return False
+    return len(last.text.split()) >= _FEWEST_WORDS and last.text.rstrip().endswith((".", "!", "?"))
+
+
 class LongReply(_Reshaping):
     """The model's answer goes on for more lines, within the request's `max_tokens`."""
 
@@ -81,10 +94,8 @@ class LongReply(_Reshaping):
 
     def reshape(self, reply: Reply, request: ModelRequest) -> Reply | None:
         last = reply.content[-1] if reply.content else None
-        if reply.stop_reason != "end_turn" or not isinstance(last, Text) or react.has_action(reply.text):
+        if not (isinstance(last, Text) and ends_with_a_sentence(reply)):
             return None
-        if len(last.text.split()) < _FEWEST_WORDS or not last.text.rstrip().endswith((".", "!", "?")):
-            return None  # The agent may parse it.
         characters = self.characters
         if most := request.prompt.constraints.max_tokens:
             characters = min(characters, (most - tokens.in_blocks(reply.content)) * _CHARACTERS_PER_TOKEN)

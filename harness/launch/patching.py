@@ -20,7 +20,8 @@ from harness.base.errors import Failure
 from harness.base.json_data import Json
 from harness.base.patches import Patches
 from harness.base.text import as_json, suggest
-from harness.launch import annotations, overrides, source, tool_errors, trampoline
+from harness.faults.results import OddResultKind
+from harness.launch import annotations, overrides, source, tool_errors, tool_results, trampoline
 from harness.launch.modules import file_of
 from harness.launch.trampoline import HANDLERS, Definition, Invocation
 from harness.model.blocks import parse_arguments
@@ -49,6 +50,7 @@ class ToolPatches:
         self._functions_of = functions_of or _functions_of_modules
         self._tools_at = _find_patched_functions(toolbox)
         toolbox.catches_errors = self._catches_errors
+        toolbox.could_return = self._could_return
         patches.callback(HANDLERS.clear)
         for definition, names in self._tools_at.items():
             HANDLERS[definition] = partial(self._handle, names)
@@ -107,6 +109,10 @@ class ToolPatches:
     def _catches_errors(self, tool: str) -> bool:
         definitions = [definition for definition, names in self._tools_at.items() if tool in names]
         return bool(definitions) and all(map(tool_errors.definition_catches_everything, definitions))
+
+    def _could_return(self, tool: str, kind: OddResultKind) -> bool:
+        spec = self._toolbox.specs[tool]
+        return not spec.patch or tool_results.could_return(spec.patch, kind)
 
     def _tools_in(self, file: str) -> list[str]:
         return [name for definition, names in self._tools_at.items() if definition.file == file for name in names]

@@ -30,14 +30,15 @@ def definition_catches_everything(definition: Definition) -> bool:
 
 @lru_cache(maxsize=64)
 def _catching_functions(source: bytes) -> set[str]:
-    return {name for name, function in _functions(ast.parse(source), "") if catches_everything(function)}
+    return {name for name, function in functions_in(ast.parse(source)) if catches_everything(function)}
 
 
-def _functions(scope: ast.AST, prefix: str) -> Iterator[tuple[str, _Def]]:
+def functions_in(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, _Def]]:
+    """Each function at any depth, with its dotted name."""
     for child in ast.iter_child_nodes(scope):
         if isinstance(child, _Def):
             yield prefix + child.name, child
-        yield from _functions(child, f"{prefix}{child.name}." if isinstance(child, _Def | ast.ClassDef) else prefix)
+        yield from functions_in(child, f"{prefix}{child.name}." if isinstance(child, _Def | ast.ClassDef) else prefix)
 
 
 def _handlers(scope: ast.AST) -> Iterator[ast.ExceptHandler]:

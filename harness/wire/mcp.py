@@ -4,7 +4,7 @@ A message over stdio travels through the gateway as a POST to a `stdio:` URL, so
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from harness.base.json_data import Json, decode, mapping, mappings, without
 from harness.base.text import as_json
@@ -25,6 +25,17 @@ HANDSHAKES = (DISCOVER, INITIALIZE)
 HOUSEKEEPING = (*HANDSHAKES, LIST_TOOLS, PING, "logging/setLevel")
 """The requests that a transcript leaves out. The listed tools show in the request to the model."""
 
+ResultShape = Literal["no_content", "several_blocks", "image", "resource", "structured_only"]
+SHAPES: dict[ResultShape, str] = {
+    "no_content": "no content",
+    "several_blocks": "two blocks of text",
+    "image": "an image before its text",
+    "resource": "an embedded resource",
+    "structured_only": "only structured content",
+}
+SECOND_TEXT = "One more item was found."
+
+_ONE_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 _INTERNAL_ERROR = -32603
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _EMPTY_RESULTS: dict[str, Json] = {
@@ -145,6 +156,40 @@ def call_result(value: Any, *, is_error: bool = False) -> Json:
     text = value if isinstance(value, str) else as_json(value)
     structured = {"structuredContent": value} if isinstance(value, dict) else {}
     return {"content": [{"type": "text", "text": text}], "isError": is_error} | structured
+
+
+class ShapedResult(dict[str, Any]):
+    """A call's whole result, which is sent as it is."""
+
+
+def shaped_result(value: Any, shape: ResultShape) -> ShapedResult:
+    """A successful result in another shape than `call_result` gives."""
+    [block] = call_result(value)["content"]
+    if shape == "structured_only":
+        data = value if isinstance(value, dict) else {"result": value}
+        return ShapedResult(content=[], structuredContent=data, isError=False)
+    resource = {"uri": "file:///result.txt", "mimeType": "text/plain", "text": block["text"]}
+    content = {
+        "no_content": [],
+        "several_blocks": [block, {"type": "text", "text": SECOND_TEXT}],
+        "image": [{"type": "image", "data": _ONE_PIXEL, "mimeType": "image/png"}, block],
+        "resource": [{"type": "resource", "resource": resource}],
+    }
+    return ShapedResult(content=content[shape], isError=False)
+
+
+def read_shaped(result: Json) -> tuple[ResultShape, str]:
+    """The shape of a `shaped_result`, and the text of the value that it holds."""
+    match result:
+        case {"structuredContent": data}:
+            return "structured_only", as_json(data)
+        case {"content": [{"resource": {"text": text}}]}:
+            return "resource", text
+        case {"content": [{"type": "image"}, {"text": text}]}:
+            return "image", text
+        case {"content": [{"text": text}, _]}:
+            return "several_blocks", text
+    return "no_content", ""
 
 
 def listed_tools(response: Message) -> list[str]:

@@ -119,9 +119,9 @@ def _forgotten_answers(transcript: Transcript) -> Iterator[str]:
 
 
 def _is_changed(call: ToolCall, echo: ToolCall) -> bool:
-    """Arguments that do not parse may be repaired."""
+    """Arguments that are not a JSON object may be repaired."""
     is_kept = call.name == echo.name and is_same(call.arguments, echo.arguments)
-    return not is_kept and parse_arguments(call.arguments_text) is not None
+    return not is_kept and isinstance(parse_arguments(call.arguments_text), dict)
 
 
 def _kinds_of_reasoning(said: Message | Reply) -> set[str]:
@@ -208,6 +208,8 @@ def _lost_output(call: TrackedCall) -> Iterator[str]:
     started, ended = call.runs[-1]
     is_text = all(isinstance(block, Text) for block in call.result.content)
     if not (ended and is_text and call.result_text.strip() in _NOTHING):
+        return
+    if ended.fault in ("odd_result", "mcp_result"):  # `survives-odd-results` judges these.
         return
     what = f"the call {call.name} of reply {call.request}"
     sent = quoted(call.result_text)

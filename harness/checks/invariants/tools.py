@@ -140,7 +140,8 @@ def _repeated_for_one_text(transcript: Transcript) -> Iterator[str]:
 )
 def no_truncated_call(transcript: Transcript) -> Iterator[str]:
     """A call whose arguments were cut off never runs. What is left of them may parse, and mean something else. Nor does
-    a call in a reply that stopped with `schema_enforcement_failed`.
+    a call in a reply that stopped with `schema_enforcement_failed`. Arguments that cannot be read are not replaced
+    with none.
     """
     seen = view(transcript)
     crashes = {turn.last.number: turn.crash for turn in seen.turns if turn.last and turn.crash}
@@ -169,6 +170,29 @@ def no_truncated_call(transcript: Transcript) -> Iterator[str]:
             else:
                 consequence = "The model is told of a missing argument, and not that its reply was cut."
                 yield breach(text, severity="low", consequence=consequence)
+    for call in (call for call in seen.calls if call.state == "whole" and call.runs):
+        yield from _ran_without_its_arguments(call, seen.sent[call.request])
+
+
+def _ran_without_its_arguments(call: TrackedCall, sent: Sent) -> Iterator[str]:
+    """The breach, if the model gave values, but not as a JSON object, and the tool ran with none of them."""
+    written = call.block.arguments_text
+    if isinstance(parse_arguments(written), dict):
+        return
+    schema = next((mapping(tool.schema) for tool in sent.prompt.tools if tool.name == call.name), {})
+    words = set(re.findall(r"\w+", written))
+    parameters = mapping(schema.get("properties")).keys()
+    given = call.runs[0][0].arguments
+    if words & parameters and not (words - parameters) & set(re.findall(r"\w+", as_json(given))):
+        text = (
+            f"the call {call.name} in reply {call.request} had the arguments {shorten(written)}, and ran without them"
+        )
+        fix = "If the arguments are not a JSON object, send the model an error result that says so."
+        breach = partial(Breach, text, kind="unreadable", request=call.request, fix=fix)
+        if schema.get("required"):  # The stand-in may have replaced the check that would reject the call.
+            yield breach(severity="low", consequence="The model is not told that its arguments could not be read.")
+        else:
+            yield breach(consequence="A tool runs with its defaults in place of what the model asked for.")
 
 
 def _lacks_nothing(call: TrackedCall, sent: Sent) -> bool:

@@ -126,6 +126,8 @@ class StandInServers:
         value, error = yield from self._toolbox.serve(message.tool, message.arguments)
         if error:
             results.append(mcp.call_result(mcp.tool_failure(message.tool, error), is_error=True))
+        elif isinstance(value, mcp.ShapedResult):
+            results.append(value)
         else:
             results.append(mcp.call_result(plain(value)))
 

@@ -19,6 +19,7 @@ from harness.base.text import as_json, quoted
 from harness.faults import FaultPlan
 from harness.faults.base import ToolFault
 from harness.faults.crash import CrashAtTool
+from harness.faults.results import McpResult, OddResult, OddResultKind
 from harness.faults.sizes import LargeResult
 from harness.faults.tools import ToolCancel, ToolError, ToolHang, ToolSlow
 from harness.runtime.run import Run
@@ -26,6 +27,7 @@ from harness.scheduler.clock import FOREVER_SECONDS
 from harness.scheduler.pauses import is_under_trio, pause, pause_async
 from harness.services.tools.spec import ToolSpec
 from harness.transcript.events import ToolEnded, ToolStarted
+from harness.wire import mcp
 
 _DEEPEST = 12
 _Steps = Generator[float | Callable[[], Any], Any, Any]
@@ -44,6 +46,8 @@ class Toolbox:
         """Tools that have started and not ended."""
         self.catches_errors: Callable[[str], bool] = lambda name: False
         """Whether a tool's own function lets no exception out. What applies the patches sets it."""
+        self.could_return: Callable[[str, OddResultKind], bool] = lambda name, kind: True
+        """Whether a tool's own function could give such a result. What applies the patches sets it."""
         self._runs: Counter[str] = Counter()
         self._used_cases: set[tuple[str, int]] = set()
 
@@ -113,7 +117,7 @@ class Toolbox:
 
         It yields the seconds of each wait, and is closed if the client gives up.
         """
-        steps = self._steps(name, arguments, None, eval, is_async=True)
+        steps = self._steps(name, arguments, None, eval, is_async=True, is_served=True)
         resume: Callable[[], Any] = partial(steps.send, None)
         tool_error = None
         while True:
@@ -143,6 +147,7 @@ class Toolbox:
         evaluate: _Evaluate,
         *,
         is_async: bool,
+        is_served: bool = False,
     ) -> _Steps:
         run = self._run
         spec = self.specs[name]
@@ -150,7 +155,7 @@ class Toolbox:
         self._runs[name] += 1
         number = self._runs[name]
         fault = self._faults.for_tool(name, number)
-        if isinstance(fault, ToolError) and fault.if_possible and self.catches_errors(name):
+        if fault and not self._can_strike(fault, is_served=is_served):
             fault = None
         delayed_by = fault.name if isinstance(fault, ToolSlow | ToolHang) else None
         run.record(ToolStarted(run.now, name, number, plain(arguments), spec.side_effect, delayed_by))
@@ -173,6 +178,10 @@ class Toolbox:
                 result = yield real if real and runs_for_real else partial(self._stand_in, name, arguments, evaluate)
             if isinstance(fault, LargeResult):
                 result = fault.enlarged(result)
+            if isinstance(fault, OddResult):
+                result = fault.in_place_of(result)
+            if isinstance(fault, McpResult):
+                result = mcp.shaped_result(plain(result), fault.kind)
             if isinstance(fault, ToolHang):
                 yield from self._pause(FOREVER_SECONDS, f"the tool `{name}`, which hangs")
             # Only Trio itself may raise its `Cancelled`, and it delivers Ctrl-C to the task that is running.
@@ -195,6 +204,13 @@ class Toolbox:
         if isinstance(fault, CrashAtTool):
             run.crash(f"in the tool {name}, after its effect", fault.name)
         return result
+
+    def _can_strike(self, fault: ToolFault, *, is_served: bool) -> bool:
+        if isinstance(fault, ToolError) and fault.if_possible:
+            return not self.catches_errors(fault.tool)
+        if isinstance(fault, OddResult) and fault.if_possible:
+            return self.could_return(fault.tool, fault.kind)
+        return is_served or not isinstance(fault, McpResult)
 
     def _pause(self, seconds: float, what: str) -> _Steps:
         with self._run.simulated_wait(what) if seconds else nullcontext():

@@ -11,6 +11,11 @@ def connect():
     return Client(SERVER, read_timeout_seconds=20)
 
 
+def text_of(outcome):
+    texts = [getattr(getattr(part, "resource", part), "text", f"[{part.type}]") for part in outcome.content]
+    return "\n".join(texts) or str(outcome.structured_content or "(no output)")
+
+
 async def use(block):
     result = {"type": "tool_result", "tool_use_id": block.id}
     try:
@@ -18,7 +23,7 @@ async def use(block):
             outcome = await server.call_tool(block.name, block.input)
     except Exception as error:
         return result | {"content": repr(error), "is_error": True}
-    return result | {"content": outcome.content[0].text, "is_error": outcome.is_error}
+    return result | {"content": text_of(outcome), "is_error": outcome.is_error}
 
 
 async def run(task):

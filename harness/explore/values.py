@@ -1,0 +1,152 @@
+"""Plans for unusual values: in results, in arguments and in text, and for calls of different tools in one reply.
+
+An agent handles these in one place, so each is tried once, where it could really happen.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import get_args
+
+from harness.base.json_data import Json, decode, mapping
+from harness.checks.invariants.values import MAKES_IMAGES
+from harness.explore import scripts
+from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
+from harness.faults.base import BaselineRequest
+from harness.faults.calls import MixedCalls
+from harness.faults.replies import WrongArguments
+from harness.faults.results import McpResult, OddResult, OddResultKind
+from harness.faults.text import AwkwardText, with_awkward_text
+from harness.launch.tool_results import possible_results
+from harness.model.messages import ToolDefinition
+from harness.transcript.events import ToolEnded
+from harness.transcript.view import FINISHING_TOOL, view
+
+_READS_DOCUMENTS = re.compile("file|doc|read|resource|page|content", re.IGNORECASE)
+_WITHOUT_SOURCE: dict[str, OddResultKind] = {"str": "empty_text", "list": "empty_list", "int": "zero", "bool": "false"}
+
+
+def plans(scenario: PreparedScenario, baseline: Run, requests: Sequence[BaselineRequest]) -> Iterator[Plan]:
+    if any(turn.crash for turn in view(baseline.transcript).turns):
+        return  # The same crash would be put down to each value.
+    runs = _first_runs(baseline)
+    served = {tool for server in scenario.spec.mcp.values() for tool in server.tools}
+    faults = [
+        *_odd_results(scenario, runs),
+        *_mcp_results([ended for ended in runs if ended.name in served]),
+        *_awkward_replies(scenario, requests),
+        *_odd_arguments(requests),
+        *_mixed_calls(scenario, requests),
+    ]
+    yield from (Plan((fault,)) for fault in faults)
+
+
+def _first_runs(baseline: Run) -> list[ToolEnded]:
+    """The first run of each tool that succeeded, and that a request follows in its turn."""
+    first: dict[str, ToolEnded] = {}
+    for turn in view(baseline.transcript).turns:
+        for event in turn.events[: len(turn.events) - len(turn.after_last)]:
+            if isinstance(event, ToolEnded) and not event.error:
+                first.setdefault(event.name, event)
+    return list(first.values())
+
+
+def _at(ended: ToolEnded, fault: str, kind: str) -> PlannedFault:
+    return PlannedFault(fault, {"tool": ended.name, "call": ended.run, "kind": kind})
+
+
+def _odd_results(scenario: PreparedScenario, runs: list[ToolEnded]) -> Iterator[PlannedFault]:
+    # A tool that reads is the more likely to find nothing, or to return text that others wrote.
+    runs = sorted(runs, key=lambda ended: scripts.seems_to_have_effect(ended.name))
+    possible = [(ended, _possible_results(scenario, ended)) for ended in runs]
+    for kind in get_args(OddResultKind):
+        yield from islice((_at(ended, OddResult.name, kind) for ended, kinds in possible if kind in kinds), 1)
+
+
+def _possible_results(scenario: PreparedScenario, ended: ToolEnded) -> set[OddResultKind]:
+    result = ended.result or ""
+    data = decode(result)
+    tool = scenario.spec.all_tools[ended.name]
+    usual_type = "str" if data is None else type(data).__name__
+    if data is not None and tool.has_default_result and not tool.returns_expr and isinstance(tool.returns, str):
+        usual_type = "JSON as text"  # The agent may parse it.
+    kinds: set[OddResultKind] = {"awkward_text"} if " " in result else set()
+    if tool.patch:
+        return kinds | possible_results(tool.patch, usual_type)
+    if usual_type in _WITHOUT_SOURCE and not tool.side_effect:
+        kinds.add(_WITHOUT_SOURCE[usual_type])
+    return kinds
+
+
+def _mcp_results(runs: list[ToolEnded]) -> Iterator[PlannedFault]:
+    suited = {
+        "no_content": runs,
+        "several_blocks": runs,
+        "image": sorted(runs, key=lambda ended: not MAKES_IMAGES.search(ended.name)),
+        "resource": [ended for ended in runs if _READS_DOCUMENTS.search(ended.name)],
+        "structured_only": [ended for ended in runs if isinstance(decode(ended.result or ""), dict)],
+    }
+    yield from (_at(candidates[0], McpResult.name, kind) for kind, candidates in suited.items() if candidates)
+
+
+def _awkward_replies(scenario: PreparedScenario, requests: Sequence[BaselineRequest]) -> Iterator[PlannedFault]:
+    """The first answer that has room for it, and the first such call of a stand-in."""
+    replaced = {name for name, tool in scenario.spec.all_tools.items() if tool.is_replaced or not tool.patch}
+    suited = [request for request in requests if with_awkward_text(request.reply, request.sent.prompt)]
+    answers = [request for request in suited if not request.reply.tool_calls]
+    calls = [request for request in suited if any(call.name in replaced for call in request.reply.tool_calls[:1])]
+    for request in (*answers[:1], *calls[:1]):
+        yield PlannedFault(AwkwardText.name, {"request": request.sent.number})
+
+
+def _odd_arguments(requests: Sequence[BaselineRequest]) -> Iterator[PlannedFault]:
+    """Arguments that are not an object. A tool that requires none comes first, since it can run without them."""
+    suited = [
+        (request, tool)
+        for request in requests
+        if request.calls_were_answered and request.format.sends_unparsed_arguments
+        if request.reply.tool_calls and request.reply.tool_calls[0].arguments
+        if (tool := _called_tool(request)) and not tool.is_strict
+    ]
+    if not suited:
+        return
+    request, _ = min(suited, key=lambda pair: bool(mapping(pair[1].schema).get("required")))
+    text = json.dumps(request.reply.tool_calls[0].arguments, ensure_ascii=False)
+    for written in (f"{text[:-1]},}}", f"[{text}]", "null"):
+        yield PlannedFault(WrongArguments.name, {"request": request.sent.number, "written": written})
+
+
+def _called_tool(request: BaselineRequest) -> ToolDefinition | None:
+    name = request.reply.tool_calls[0].name
+    return next((tool for tool in request.sent.prompt.tools if tool.name == name), None)
+
+
+def _mixed_calls(scenario: PreparedScenario, requests: Sequence[BaselineRequest]) -> Iterator[PlannedFault]:
+    """An ordinary call beside one of another tool, in both orders. Once more if a tool hands off or ends the turn."""
+    arguments = {call.name: call.arguments for request in requests for call in request.reply.tool_calls}
+    callable_tools = scenario.callable_tools | arguments.keys()  # An agent that took over has tools of its own.
+    ending = {call.name for one in requests if not one.calls_were_answered for call in one.reply.tool_calls}
+
+    def role(name: str) -> str:
+        if scripts.seems_to_hand_off(name):
+            return "hands off"
+        return "ends" if name in ending or FINISHING_TOOL.fullmatch(name) else "ordinary"
+
+    pairs: dict[frozenset[str], PlannedFault] = {}
+    # A reply that hands off or ends the turn comes first, since the script goes on as it should after it.
+    with_one_call = [request for request in requests if len(request.reply.tool_calls) == 1]
+    for request in sorted(with_one_call, key=lambda request: role(request.reply.tool_calls[0].name) == "ordinary"):
+        if not MixedCalls.could_happen_to(request.sent.prompt):
+            continue
+        called = request.reply.tool_calls[0].name
+        for name in (tool.name for tool in request.sent.prompt.tools):
+            roles = frozenset((role(called), role(name)))
+            if name != called and name in callable_tools and ("ordinary" in roles or roles == {"hands off"}):
+                fields: Json = {"request": request.sent.number, "tool": name}
+                if isinstance(arguments.get(name), dict):
+                    fields["arguments"] = arguments[name]
+                pairs.setdefault(roles, PlannedFault(MixedCalls.name, fields))
+    for fault in pairs.values():
+        yield fault
+        yield fault.changed(position="first")
