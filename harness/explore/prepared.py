@@ -28,6 +28,7 @@ from harness.scenario.document import Document
 from harness.scenario.runner import Variant
 from harness.scenario.schema import ScenarioFile
 from harness.services.model.script import Step
+from harness.simulation import overwrites
 from harness.simulation.in_process import InProcessRun
 from harness.simulation.run_setup import RunSetup
 from harness.transcript import Transcript
@@ -195,6 +196,8 @@ class PreparedScenario:
             places.watch(world)
             branches.watch(reached, world.lasting)
             world.leftovers.is_judged = True
+            if spec.agent.scratch:
+                overwrites.watch(os.getcwd(), setup.transcript, world.lasting)
             if watch:
                 watch(world, fresh)
 

@@ -22,10 +22,11 @@ from harness.launch.process import ProcessState
 from harness.launch.spec import AgentSpec, LaunchSpec
 from harness.launch.streams import Streams
 from harness.scheduler import thread_hooks
-from harness.simulation import raised
+from harness.simulation import overwrites, raised
 from harness.simulation.in_process import InProcessRun
 from harness.simulation.run_setup import InvalidKey, RunSetup
 from harness.transcript.events import Returned
+from harness.transcript.overwrites import NO_LOST_UPDATE
 
 Preparation = Callable[[InProcessRun, FreshModules], None]
 """Called once everything is in place, just before the agent's code is loaded."""
@@ -67,6 +68,8 @@ def run_agent(spec: LaunchSpec, setup: RunSetup, location: Location, prepare: Pr
     with turns.running(simulation), Patches() as patches:
         if spec.sessions:
             overlap.prepare(simulation, patches)
+        if spec.agent.scratch and any(one.id == NO_LOST_UPDATE for one in setup.invariants):
+            overwrites.watch(location.cwd, setup.transcript, simulation.lasting)
         folder = restart.SavedFolder(location.cwd)
         simulation.run.on_crash = folder.save
         start = AgentStart(simulation, spec, location)

@@ -30,6 +30,7 @@ from harness.transcript.events import (
     ToolStarted,
 )
 from harness.transcript.leftovers import Leftover
+from harness.transcript.overwrites import StaleOverwrite
 from harness.transcript.request_text import Omission
 from harness.transcript.text import NEWEST, OMISSIONS, render
 from harness.transcript.view import Attempt, Retry, View, printed, view
@@ -95,6 +96,7 @@ class Transcript:
         self.leftovers: list[Leftover] = []
         self.open_streams: list[int] = []
         """The requests whose streams were still open when the agent had finished."""
+        self.stale_overwrites: list[StaleOverwrite] = []
         self.in_real_time = False
         """Its times differ from run to run, so the text leaves them out."""
         self._view: View | None = None

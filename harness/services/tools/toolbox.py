@@ -8,6 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Generator, Mapping
 from contextlib import nullcontext, suppress
+from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any, NoReturn
 
@@ -34,6 +35,9 @@ _Steps = Generator[float | Callable[[], Any], Any, Any]
 """Yields seconds to wait, or a function to call."""
 _Evaluate = Callable[[str], Any]
 """Gives the value of a `returns_expr`."""
+
+real_tool_run = ContextVar("real_tool_run", default=("", 0))
+"""The name and the number of the run, while a tool's own code is at work."""
 
 
 class Toolbox:
@@ -175,7 +179,10 @@ class Toolbox:
                 yield from self._pause(takes, f"the tool `{name}`")
             if getattr(fault, "committed", True):
                 committed = True
-                result = yield real if real and runs_for_real else partial(self._stand_in, name, arguments, evaluate)
+                if real and runs_for_real:
+                    result = yield from _run_for_real(real, name, number)
+                else:
+                    result = yield partial(self._stand_in, name, arguments, evaluate)
             if isinstance(fault, LargeResult):
                 result = fault.enlarged(result)
             if isinstance(fault, OddResult):
@@ -240,6 +247,15 @@ class Toolbox:
         if spec.returns_expr:
             return evaluate(spec.returns_expr)
         return spec.returns(**arguments) if callable(spec.returns) else copy.deepcopy(spec.returns)
+
+
+def _run_for_real(real: Callable[[], Any], name: str, number: int) -> _Steps:
+    outer = real_tool_run.get()
+    real_tool_run.set((name, number))
+    try:
+        return (yield real)
+    finally:
+        real_tool_run.set(outer)  # `reset` would raise if an abandoned task is closed from another context.
 
 
 def _parameter_names(spec: ToolSpec) -> list[str]:

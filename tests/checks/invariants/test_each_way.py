@@ -220,6 +220,7 @@ def test_every_built_in_invariant_is_tested_and_explained():
     built_in = [one for one in INVARIANTS.values() if one.check.__module__.startswith("harness.")]
     tested_in_launch = {"sessions-stay-apart", "resumes-after-crash", "at-most-once-after-crash"}
     tested_in_the_zoo = {
+        "no-lost-update",
         "no-silent-parse-failure",
         "error-is-not-content",
         "explains-rejected-calls",

@@ -1,0 +1,91 @@
+"""Watches the files of a scratch folder for lost updates: a read, another's write, and then a write from what was read.
+
+It uses an audit hook, so it sees what Python opens and renames, and nothing inside a database.
+"""
+
+import os
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness.base.patches import Patches
+from harness.runtime import sessions
+from harness.services.tools.toolbox import real_tool_run
+from harness.transcript import Transcript
+from harness.transcript.overwrites import StaleOverwrite, Writer
+
+_WORD = re.compile(r"\w+")
+_active: list["_Watch"] = []
+
+
+class _Write(NamedTuple):
+    writer: Writer
+    words_before: frozenset[str]
+    writes_seen: int | None
+    """How many writes the file had had when this writer last read it. None if it never did."""
+
+
+def watch(folder: str, transcript: Transcript, patches: Patches) -> None:
+    """Fills `transcript.stale_overwrites` when `patches` closes."""
+    _listen()
+    files = _Watch(folder)
+    patches.callback(lambda: transcript.stale_overwrites.extend(files.stale_overwrites()))
+    _active.append(files)
+    patches.callback(_active.clear)
+
+
+class _Watch:
+    def __init__(self, folder: str) -> None:
+        self._folder = os.path.realpath(folder) + os.sep
+        self._writes: defaultdict[str, list[_Write]] = defaultdict(list)
+        self._writes_seen: dict[tuple[str, Writer], int] = {}
+        self._is_reading = False
+
+    def note(self, event: str, args: tuple[Any, ...]) -> None:
+        writer = Writer(sessions.current(), *real_tool_run.get())
+        target = args[1] if event == "os.rename" else args[0]
+        if self._is_reading or not any(writer) or isinstance(target, int):
+            return
+        path = os.path.realpath(os.fsdecode(target))
+        if not path.startswith(self._folder):
+            return
+        if event == "os.rename" or args[2] & os.O_TRUNC:
+            self._writes[path].append(_Write(writer, self._words_in(path), self._writes_seen.get((path, writer))))
+        elif args[2] & os.O_APPEND:  # It can be overwritten, but overwrites nothing.
+            self._writes[path].append(_Write(writer, self._words_in(path), None))
+        else:
+            self._writes_seen[path, writer] = len(self._writes[path])
+
+    def _words_in(self, path: str) -> frozenset[str]:
+        self._is_reading = True
+        try:
+            return frozenset(_WORD.findall(Path(path).read_text("utf-8", "replace")))
+        except OSError:  # It is yet to be made, or is a folder.
+            return frozenset()
+        finally:
+            self._is_reading = False
+
+    def stale_overwrites(self) -> Iterator[StaleOverwrite]:
+        for path, writes in self._writes.items():
+            versions = [*(write.words_before for write in writes), self._words_in(path)]
+            for index, write in enumerate(writes):
+                for unseen in range(index if write.writes_seen is None else write.writes_seen, index):
+                    added = versions[unseen + 1] - versions[unseen]
+                    lost = (added & versions[index]).difference(*versions[index + 1 :])
+                    if lost and writes[unseen].writer != write.writer:
+                        yield StaleOverwrite(path.removeprefix(self._folder), write.writer, writes[unseen].writer, lost)
+
+
+@cache
+def _listen() -> None:
+    """Adds an audit hook to the process. It cannot be removed, so it does nothing outside a run."""
+
+    def hook(event: str, args: tuple[Any, ...]) -> None:
+        if _active and event in ("open", "os.rename"):
+            _active[0].note(event, args)
+
+    sys.addaudithook(hook)
