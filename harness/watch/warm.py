@@ -64,7 +64,7 @@ def serve(descriptor: int) -> None:
             request = command.recv()
             if isinstance(request, messages.Preload):
                 command.send(preload(request, held, observer))
-                gc.freeze()  # A collection in a fork would copy every page.
+                gc.freeze()  # This also empties the young generations, whose collection in a fork would copy pages.
             elif isinstance(request, messages.Run):
                 command.send(messages.Ended(_fork_round(request, command, held, observer)))
 
@@ -78,6 +78,7 @@ def _fork_round(request: messages.Run, command: "Connection[Any, Any]", held: He
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         command.close()
         ours.close()
+        gc.unfreeze()  # A patch finds a library's functions through the collector, which lists no frozen object.
         Round(theirs, held, observer).run(request)
 
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The round must be ended first. The closed connection says when.

@@ -176,6 +176,16 @@ def test_a_piped_log_starts_no_round_and_a_shared_change_is_shown_once():
         assert "CHANGE  1: 2 snapshots have the same change" in watch.text
 
 
+def test_a_held_librarys_function_is_patched_as_in_a_cold_run():
+    save("../site-packages/lib.py", "def look():\n    return 'real'")
+    save("a.py", agent("lib.look()", "import lib"))
+    tools = "tools: {look: {patch: 'lib:look', returns: 'yes'}, shell: {patch: 'subprocess:getoutput'}}\n"
+    save("scenarios/a.yaml", scenario("a", more=tools))
+    with watching() as watch:
+        assert watch.round() == ["PASS a"], watch.text
+        assert watch.after_saving("a.py", agent("lib.look()", "import lib  # Saved.")) == ["PASS a"], watch.text
+
+
 def test_only_a_file_that_gains_our_output_is_taken_for_a_log():
     dependencies = Dependencies()
     dependencies.begin(Path("a.yaml"))
