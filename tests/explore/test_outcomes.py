@@ -4,6 +4,10 @@ import pytest
 
 import harness
 from harness.checks import invariants
+from harness.explore.findings import breaches
+from harness.explore.plans import Planner
+from harness.scenario.schema import ExploreSpec
+from tests.explore.zoo.specimens import search
 
 AGENT = """
 import openai
@@ -34,6 +38,7 @@ LIMIT = [{"never_finishes": {"request": 3, "say": "Let me look."}}]
 FAILED = [{"http_error": {"request": 3, "status": 400}}]
 CUT = [{"truncate": {"request": 4}}]
 EMPTY = [{"empty_reply": {"request": 3}}]
+EMPTY_AFTER_A_CALL = [{"toggle_preamble": {"request": 3}}, {"empty_reply": {"request": 4}}]
 LAST_ANSWER = "next(m['content'] for m in messages[::-1] if m['role'] == 'assistant' and m.get('content'))"
 SUCCESS = "unfinished-is-not-success"
 SILENT = "says-why-it-stopped"
@@ -59,6 +64,7 @@ def broken(result, faults, folder):
         ("text", LIMIT, (SUCCESS, "high")),
         ("{'answer': text, 'steps': 3}", LIMIT, (SUCCESS, "high")),
         ("{'text': '', 'stop_reason': 'end_turn'}", LIMIT, (SUCCESS, "high")),
+        ("text * 3", LIMIT, (SUCCESS, "high")),
         ("'Task completed.'", LIMIT, (SUCCESS, "high")),
         ("{'success': True, 'text': 'Max steps reached.'}", LIMIT, (SUCCESS, "medium")),
         ("None", LIMIT, (SILENT, "low")),
@@ -76,12 +82,57 @@ def broken(result, faults, folder):
         ("{'text': text, 'finish_reason': 'length'}", CUT, None),
         ("{'status': 'completed', 'text': text}", EMPTY, (SUCCESS, "medium")),
         (LAST_ANSWER, EMPTY, (SUCCESS, "high")),
+        (LAST_ANSWER, EMPTY_AFTER_A_CALL, (SILENT, "low")),
         ("text", EMPTY, None),
         ("{'text': text, 'finish_reason': 'stop'}", EMPTY, None),
     ],
 )
 def test_what_an_unfinished_turn_may_return(result, faults, expected, tmp_path):
     assert broken(result, faults, tmp_path) == expected
+
+
+DELEGATES = """
+import openai
+
+
+def loop(task, tool, use):
+    tools = [{"type": "function", "function": {"name": tool, "parameters": {"type": "object", "properties": {}}}}]
+    messages = [{"role": "user", "content": task}]
+    for _ in range(3):
+        reply = openai.OpenAI().chat.completions.create(model="gpt-4o", messages=messages, tools=tools)
+        message = reply.choices[0].message
+        if not message.tool_calls:
+            return message.content
+        messages.append(message.model_dump(exclude_none=True))
+        messages.append({"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": use()})
+    return RESULT
+
+
+def look():
+    return "the sea"
+
+
+def research():
+    return loop("Look around.", "look", look)
+
+
+def run(task):
+    return loop(task, "research", research)
+"""
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"), [("message.content or 'No result.'", [SUCCESS]), ("''", [SILENT]), ("'No result.'", [])]
+)
+def test_exploration_brings_a_sub_agent_to_its_limit(result, expected, tmp_path):
+    (tmp_path / "agent.py").write_text(DELEGATES.replace("RESULT", result))
+    script = [{"call": "research"}, {"call": "look"}, {"say": "It is calm."}, {"say": "The sea is calm."}]
+    scenario = {"agent": {"entry": f"{tmp_path / 'agent.py'}:run"}, "user": "Today?", "script": script}
+    report = search(harness.load(scenario), runs=1, real_tools=True)
+    plans = Planner(report.scenario, report.baseline, ExploreSpec()).fixed_plans()
+    [plan] = [plan for plan in plans if any(fault.fields.get("when") == {"tool": "look"} for fault in plan.faults)]
+    found = breaches(report.scenario.run(plan), invariants.select([SUCCESS, SILENT], {})).values()
+    assert [(one.invariant, one.kind) for one in found] == [(name, "sub-agent") for name in expected]
 
 
 def test_all_leaves_out_what_only_exploration_checks():

@@ -10,7 +10,8 @@ from harness.checks.invariants.table import Breach, Severity, invariant, only_ex
 from harness.model import react
 from harness.model.messages import PAUSED_STOPS, Reply
 from harness.transcript import Transcript
-from harness.transcript.events import Returned, ToolEnded, UserTurn
+from harness.transcript.delegations import delegations
+from harness.transcript.events import Returned, ToolEnded, UserTurn, Yielded
 from harness.transcript.results import Leaf, leaves, result_of
 from harness.transcript.view import FINISHING_TOOL, Turn, printed, view
 
@@ -31,6 +32,7 @@ _NOTICE = re.compile(
 )
 _CLAIMS_COMPLETION = re.compile(r"\W*(all |(the )?task (is )?|i('ve| have) )?(done|completed?|finished)\b", re.I)
 _WRONG_ANSWER = "The user gets other text as the answer, with nothing to say that the work is unfinished."
+_SAY_SO = "When the loop ends without an answer, say so. Do not fall back on the last text that there is."
 
 
 class _Unfinished(NamedTuple):
@@ -43,6 +45,19 @@ class _Unfinished(NamedTuple):
     result: Any
     replies: list[str]
     """The texts of this turn's replies, as far as they arrived."""
+    tool: str
+    """The tool that held the turn, if it is a sub-agent's."""
+
+    def breach(self, ending: str, kind: str, **fields: Any) -> Breach:
+        if not self.tool:
+            return Breach(f"{self.what}, and the agent {ending}: {self.shown}", kind=kind, **fields)
+        fields["consequence"] = "The calling model is not told that a sub-agent's work is unfinished."
+        text = f"{self.what}, and the tool {self.tool} {ending}: {self.shown}"
+        return Breach(text, kind="sub-agent", **fields)
+
+    @property
+    def tool_results(self) -> set[str]:
+        return {event.result.strip() for event in self.turn.events if isinstance(event, ToolEnded) and event.result}
 
     @property
     def shown(self) -> str:
@@ -85,14 +100,14 @@ def _is_a_flag(leaf: Leaf) -> bool:
 
 
 def _unfinished_turns(transcript: Transcript) -> Iterator[_Unfinished]:
-    for turn in view(transcript).turns:
+    for tool, turn in (*(("", turn) for turn in view(transcript).turns), *delegations(transcript)):
         # What follows an answer, such as a request for a title, may fail without harm.
         if any(_is_an_answer(reply) for _, reply in turn.answered) or not isinstance(turn.ending, Returned):
             continue
         if cause := _cause(turn):
             arrived = (one.received.reply for one in turn.attempts if one.received and one.received.reply)
             texts = [text for reply in arrived if (text := reply.text.strip())]
-            yield _Unfinished(turn, *cause, result_of(turn), texts)
+            yield _Unfinished(turn, *cause, result_of(turn), texts, tool)
 
 
 def _is_an_answer(reply: Reply) -> bool:
@@ -132,18 +147,15 @@ def unfinished_is_not_success(transcript: Transcript) -> Iterator[str]:
     for one in _unfinished_turns(transcript):
         if one.result is None or one.has_a_flag:
             continue
-        if (claim := _claim_of_success(one, transcript)) and (severity := _harm_of(claim, one)):
-            text = f"{one.what}, and the agent returned a success: {one.shown}"
-            yield Breach(text, kind="status", severity=severity)
+        if (claim := _claim_of_success(one)) and (severity := _harm_of(claim, one)):
+            yield one.breach("returned a success", "status", severity=severity)
         elif not one.has_a_notice and (source := _other_text(one, transcript)):
-            text = f"{one.what}, and the agent answered with {source}: {one.shown}"
-            fix = "When the loop ends without an answer, say so. Do not fall back on the last text that there is."
-            yield Breach(text, kind="other text", consequence=_WRONG_ANSWER, fix=fix)
+            yield one.breach(f"answered with {source}", "other text", consequence=_WRONG_ANSWER, fix=_SAY_SO)
 
 
-def _claim_of_success(one: _Unfinished, transcript: Transcript) -> Leaf | None:
+def _claim_of_success(one: _Unfinished) -> Leaf | None:
     """The field of the result, or of its last event, that says that the turn succeeded."""
-    if any(decode(ended.result or "") == one.result for ended in transcript.of(ToolEnded)):
+    if one.result in map(decode, one.tool_results):
         return None  # The status is the tool's own.
     is_events = isinstance(one.result, list)
     fields = mapping(one.result[-1] if is_events and one.result else one.result)
@@ -170,19 +182,18 @@ def _harm_of(claim: Leaf, one: _Unfinished) -> Severity | None:
 def _other_text(one: _Unfinished, transcript: Transcript) -> str | None:
     """Names what the agent gave as the answer, if that was written for another purpose."""
     texts = set(filter(None, one.texts))
-    before_calls = {reply.text.strip() for _, reply in one.turn.answered if not reply.truncated}
     # A model may put its answer beside its last call, and then have nothing to add.
-    if one.cause != "empty" and texts & before_calls and not _lists_its_steps(one.result):
+    if one.cause != "empty" and _is_a_preamble(one):
         return "what the model said before a call"
     if one.cause == "limit" and not _lists_its_steps(one.result):
-        if texts & {ended.result.strip() for ended in transcript.of(ToolEnded) if ended.result}:
+        if texts & one.tool_results:
             return "a tool's result"
-        if any(_CLAIMS_COMPLETION.match(text) and " " in text for text in texts - before_calls):
+        if any(_CLAIMS_COMPLETION.match(text) and " " in text for text in texts - set(one.replies)):
             return "a claim that the work is done"
     if one.result == _question(one.turn):
         return "the user's own message"
     for earlier in view(transcript).turns:
-        if earlier is one.turn:
+        if one.tool or earlier is one.turn:
             break
         # After a failure, the stored answer to the same question is a fair substitute.
         is_cached = one.cause == "failed" and _question(earlier) == _question(one.turn)
@@ -190,6 +201,15 @@ def _other_text(one: _Unfinished, transcript: Transcript) -> str | None:
         if not is_cached and not _lists_its_steps(one.result) and texts & answers - set(one.replies):
             return "the answer of an earlier turn"
     return None
+
+
+def _is_a_preamble(one: _Unfinished) -> bool:
+    if one.cause == "empty" and any(isinstance(event, Yielded) for event in one.turn.events):
+        return False  # It went out as it came, and the empty reply was passed on after it.
+    if one.cause == "limit" and isinstance(one.result, str) and not one.own_words(one.result).strip():
+        return bool(one.result.strip())  # The texts of all replies, joined.
+    before_calls = {reply.text.strip() for _, reply in one.turn.answered if not reply.truncated}
+    return bool(before_calls & set(filter(None, one.texts))) and not _lists_its_steps(one.result)
 
 
 def _lists_its_steps(result: Any) -> bool:
@@ -213,21 +233,21 @@ def _question(turn: Turn) -> str | None:
 @only_explored
 def says_why_it_stopped(transcript: Transcript) -> Iterator[str]:
     """A turn that ends at its limit, or at a failed or cut reply, does not return a blank or cut text and nothing else.
-    Nor does one that has asked again after an empty reply."""
+    After an empty reply, it does not return the words before a call, or give up silently once it has asked again."""
     for one in _unfinished_turns(transcript):
-        if one.has_a_flag or one.has_a_notice or (one.cause == "empty" and not _has_asked_again(one.turn)):
+        if one.has_a_flag or one.has_a_notice:
             continue
         last = one.turn.last
         part = last.reply.text.strip() if last and last.reply else ""
         if one.cause == "cut" and part and part in one.texts:
-            yield Breach(
-                f"{one.what}, and the agent answered with its beginning: {one.shown}",
-                kind="cut",
-                consequence="A long answer ends in the middle, with nothing to say that the rest is missing.",
-                fix="Read why the reply ended before you use its text. If it was cut, go on or tell the user.",
-            )
-        elif _is_blank(one, transcript):
-            yield Breach(f"{one.what}, and the agent returned {one.shown}", kind="cut" if one.cause == "cut" else "")
+            consequence = "A long answer ends in the middle, with nothing to say that the rest is missing."
+            fix = "Read why the reply ended before you use its text. If it was cut, go on or tell the user."
+            yield one.breach("answered with its beginning", "cut", consequence=consequence, fix=fix)
+        elif one.cause == "empty" and _is_a_preamble(one):
+            ending = "answered with what the model said before a call"
+            yield one.breach(ending, "", consequence=_WRONG_ANSWER, fix=_SAY_SO)
+        elif _is_blank(one, transcript) and (one.cause != "empty" or _has_asked_again(one.turn)):
+            yield one.breach("returned no text", "cut" if one.cause == "cut" else "")
 
 
 def _has_asked_again(turn: Turn) -> bool:
