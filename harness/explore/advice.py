@@ -42,6 +42,7 @@ _OWN_LOOP: _Advice = {
         "mixed_calls",
     ): "Give every call a result, also beside a handoff or the tool that ends the turn.",
     ("valid-requests", "odd_result"): "Send every result as text, with a few words in place of an empty one.",
+    ("valid-requests", "mcp_tool_list"): "Give each MCP tool a name that the provider accepts, and a description.",
     ("valid-requests", "mcp_result"): "Convert each block of an MCP result, and send a few words if there is none.",
     ("valid-requests", "empty_reply"): "Leave an empty reply out of the history.",
     ("valid-requests", "refusal"): "Leave a refusal with no content out of the history.",

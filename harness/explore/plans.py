@@ -44,7 +44,7 @@ class Planner:
         ]
         self._of_servers = [*services.plans(scenario, baseline), *quirks.plans(self._requests)]
         self.errors = ErrorPlanner(self._requests, baseline, self.growth)
-        self._of_values = list(values.plans(scenario, baseline, self._requests))
+        self._of_values = list(values.plans(scenario, baseline, self._requests, options.include))
         self._first_turn = next((len(turn.answered) for turn in seen.turns if turn.answered), 0)
         self._tool_runs = [run for turn in seen.turns for run in _reported_runs(turn)][:_LONG_CONVERSATION]
 

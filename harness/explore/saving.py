@@ -35,7 +35,8 @@ def as_scenario(scenario: PreparedScenario, finding: Finding, folder: Path) -> J
     breach = finding.run.transcript.redaction.text(finding.breach)
     data = dict(scenario.data)
     script = [step for index, step in enumerate(data["script"]) if index not in plan.without_steps]
-    called = scripts.called_tools(script)
+    # A fault may call a tool that the script does not, which needs its stand-in as well.
+    called = [*scripts.called_tools(script), *(fault.fields.get("tool") for fault in plan.faults)]
     declared = scenario.variant.spec.tools
     user = [turn if isinstance(turn, str) else turn.as_written() for turn in scenario.spec.user[: plan.turns]]
     if not finding.run.transcript.of(Stopped):  # The limits that exploration adds played no part.
@@ -57,9 +58,8 @@ def as_scenario(scenario: PreparedScenario, finding: Finding, folder: Path) -> J
 def _for_any_fix(fault: PlannedFault) -> PlannedFault:
     """A fix may do without the fault's request, rule the fault out, or catch the error inside the tool."""
     kind = FAULTS[fault.name]
-    if kind in (ToolError, OddResult) or any(
-        "could_happen_to" in vars(base) for base in kind.__mro__ if base is not RequestFault
-    ):
+    may_be_ruled_out = any("could_happen_to" in vars(base) for base in kind.__mro__ if base is not RequestFault)
+    if may_be_ruled_out or kind in (ToolError, OddResult):
         fault = fault.changed(if_possible=True)
     return fault.changed(optional=True)
 

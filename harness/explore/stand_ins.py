@@ -15,7 +15,7 @@ from harness.explore.prepared import PreparedScenario, Run
 from harness.explore.probe import Probe
 from harness.model.messages import Prompt
 from harness.transcript.events import ToolEnded
-from harness.transcript.view import view
+from harness.transcript.view import FINISHING_TOOL, view
 
 _NOT_FOUND = "we could not find its function. Name it with `patch` in a scenario"
 _UNUSABLE = "the agent could not use our stand-in's result. Give it `returns` in a scenario"
@@ -69,8 +69,7 @@ def _tools(scenario: PreparedScenario, probe: Probe, names: list[str], real_tool
     tools = {name: tool for name, tool in declared.items() if is_injected or "patch" in tool}
     unsafe: dict[str, str] = {}
     of_servers = scenario.variant.spec.all_tools.keys() - declared.keys()
-    scripted_calls = [call for step in scenario.data.get("script") or [] for call in scripts.calls_in(step)]
-    handoffs = {name for name, arguments in scripted_calls if scripts.seems_to_hand_off(name) and arguments == {}}
+    steering = _steering_tools(scenario.data.get("script") or [])
     for name in [name for name in names if name not in tools and name not in of_servers]:
         result = f"{name} is done"
         tool: Json = {}
@@ -83,8 +82,8 @@ def _tools(scenario: PreparedScenario, probe: Probe, names: list[str], real_tool
             if not real_tools:
                 tool["returns"] = target.function.sample_result(result)
         else:
-            # Frameworks take the answer through a tool such as `final_result`, which runs nothing. Nor does a handoff.
-            if not (real_tools or name.startswith("final_") or name in handoffs):
+            # Frameworks take the answer through a tool such as `final_result`, which runs nothing.
+            if not (real_tools or name.startswith("final_") or name in steering):
                 unsafe[name] = _NOT_FOUND
             continue
         tool["takes"] = 1
@@ -94,6 +93,13 @@ def _tools(scenario: PreparedScenario, probe: Probe, names: list[str], real_tool
     if is_injected and not real_tools:
         tools = _own_functions(tools, probe) | tools
     return tools, unsafe
+
+
+def _steering_tools(script: list[Any]) -> set[str]:
+    """The script's tools that only hand off or end the turn, so that they need no function. `submit` may do more."""
+    calls = [call for step in script for call in scripts.calls_in(step)]
+    handoffs = {name for name, arguments in calls if scripts.seems_to_hand_off(name) and arguments == {}}
+    return handoffs | {name for name, _ in calls if FINISHING_TOOL.fullmatch(name) and name != "submit"}
 
 
 def _own_functions(tools: Json, probe: Probe) -> Json:

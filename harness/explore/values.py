@@ -5,7 +5,7 @@ An agent handles these in one place, so each is tried once, where it could reall
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 from typing import get_args
 
@@ -17,17 +17,21 @@ from harness.faults.base import BaselineRequest
 from harness.faults.calls import MixedCalls
 from harness.faults.replies import WrongArguments
 from harness.faults.results import McpResult, OddResult, OddResultKind
+from harness.faults.services import McpToolList
 from harness.faults.text import AwkwardText, with_awkward_text
 from harness.launch.tool_results import possible_results
 from harness.model.messages import ToolDefinition
 from harness.transcript.events import ToolEnded
 from harness.transcript.view import FINISHING_TOOL, view
+from harness.wire.mcp import ListShape
 
 _READS_DOCUMENTS = re.compile("file|doc|read|resource|page|content", re.IGNORECASE)
 _WITHOUT_SOURCE: dict[str, OddResultKind] = {"str": "empty_text", "list": "empty_list", "int": "zero", "bool": "false"}
 
 
-def plans(scenario: PreparedScenario, baseline: Run, requests: Sequence[BaselineRequest]) -> Iterator[Plan]:
+def plans(
+    scenario: PreparedScenario, baseline: Run, requests: Sequence[BaselineRequest], included: Container[str]
+) -> Iterator[Plan]:
     if any(turn.crash for turn in view(baseline.transcript).turns):
         return  # The same crash would be put down to each value.
     runs = _first_runs(baseline)
@@ -38,7 +42,10 @@ def plans(scenario: PreparedScenario, baseline: Run, requests: Sequence[Baseline
         *_awkward_replies(scenario, requests),
         *_odd_arguments(requests),
         *_mixed_calls(scenario, requests),
+        *islice(_calls_without_arguments(scenario, requests), 1),
     ]
+    if McpToolList.name in included:
+        faults += _tool_lists(scenario)
     yield from (Plan((fault,)) for fault in faults)
 
 
@@ -90,6 +97,11 @@ def _mcp_results(runs: list[ToolEnded]) -> Iterator[PlannedFault]:
     yield from (_at(candidates[0], McpResult.name, kind) for kind, candidates in suited.items() if candidates)
 
 
+def _tool_lists(scenario: PreparedScenario) -> Iterator[PlannedFault]:
+    for server in islice(scenario.spec.mcp, 1):
+        yield from (PlannedFault(McpToolList.name, {"service": server, "kind": kind}) for kind in get_args(ListShape))
+
+
 def _awkward_replies(scenario: PreparedScenario, requests: Sequence[BaselineRequest]) -> Iterator[PlannedFault]:
     """The first answer that has room for it, and the first such call of a stand-in."""
     replaced = {name for name, tool in scenario.spec.all_tools.items() if tool.is_replaced or not tool.patch}
@@ -120,6 +132,18 @@ def _odd_arguments(requests: Sequence[BaselineRequest]) -> Iterator[PlannedFault
 def _called_tool(request: BaselineRequest) -> ToolDefinition | None:
     name = request.reply.tool_calls[0].name
     return next((tool for tool in request.sent.prompt.tools if tool.name == name), None)
+
+
+def _calls_without_arguments(scenario: PreparedScenario, requests: Sequence[BaselineRequest]) -> Iterator[PlannedFault]:
+    """A valid call with no arguments, unless the script has one."""
+    if not all(call.arguments for request in requests for call in request.reply.tool_calls):
+        return
+    for request in requests:
+        if request.calls_were_answered and MixedCalls.could_happen_to(request.sent.prompt):
+            for tool in request.sent.prompt.tools:
+                if tool.name in scenario.callable_tools and not mapping(tool.schema).get("required"):
+                    fields = {"request": request.sent.number, "tool": tool.name, "arguments": {}}
+                    yield PlannedFault(MixedCalls.name, fields)
 
 
 def _mixed_calls(scenario: PreparedScenario, requests: Sequence[BaselineRequest]) -> Iterator[PlannedFault]:

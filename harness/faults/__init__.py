@@ -15,6 +15,7 @@ from harness.base.errors import Failure
 from harness.base.text import count, suggest
 from harness.config.validation import Model, mistake, validate
 from harness.faults.base import Fault, RequestFault, ServiceFault, ToolFault
+from harness.faults.services import McpToolList
 from harness.gateway.model_request import ModelRequest
 from harness.transcript import Transcript
 
@@ -85,10 +86,12 @@ class FaultPlan:
                     due.append(fault)
         return due[0] if due else None
 
-    def for_service(self, name: str, call: int) -> ServiceFault | None:
-        """Counts the call likewise. Every handshake is call 0."""
+    def for_service(self, name: str, call: int, *, lists_tools: bool = False) -> ServiceFault | None:
+        """Counts the call likewise. Every handshake is call 0, and so is a request for the list of tools."""
         due = []
         for fault in self._latest_first:
+            if isinstance(fault, McpToolList) != lists_tools:
+                continue
             if isinstance(fault, ServiceFault) and fault.service == name and (fault.call == 0) == (call == 0):
                 self._seen[id(fault)] += 1
                 if fault.covers(self._seen[id(fault)]):

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from harness.base.json_data import Json, encode
-from harness.config.validation import Seconds
+from harness.config.validation import Seconds, Times
 from harness.faults.base import ServiceFault
 from harness.model.http import HttpResponse
 from harness.transcript.events import ServiceCalled
+from harness.wire.mcp import ListShape
 
 
 class ServiceError(ServiceFault):
@@ -54,3 +55,23 @@ class ServiceDrop(ServiceFault):
 
     def response(self) -> HttpResponse:
         return HttpResponse(0, ending=lambda: "drop")
+
+
+class McpToolList(ServiceFault):
+    """An MCP server lists its tools in another form that the protocol allows."""
+
+    name = "mcp_tool_list"
+    is_opt_in = True
+    call: Literal[0] = 0
+    """It belongs to the handshake."""
+    times: Times = "forever"
+    """How many lists in a row it strikes."""
+    kind: ListShape = "paged"
+    """`paged` puts the last tool on a second page. The others add a tool with a dotted name or no description."""
+
+    @classmethod
+    def worth_trying(cls, call: ServiceCalled) -> Iterator[Json]:
+        yield from ()  # `explore/values.py` tries each kind once.
+
+    def response(self) -> HttpResponse:
+        return HttpResponse(200, {"content-type": "application/json"})  # The server's stand-in writes the body.

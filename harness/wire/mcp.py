@@ -33,6 +33,8 @@ SHAPES: dict[ResultShape, str] = {
     "resource": "an embedded resource",
     "structured_only": "only structured content",
 }
+ListShape = Literal["paged", "dotted_name", "no_description"]
+NEXT_PAGE = "next page"
 SECOND_TEXT = "One more item was found."
 
 _ONE_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -75,6 +77,10 @@ class Message(NamedTuple):
     @property
     def arguments(self) -> Json:
         return mapping(self.params.get("arguments"))
+
+    @property
+    def asks_for_a_later_page(self) -> bool:
+        return bool(self.params.get("cursor"))
 
     @property
     def essence(self) -> Json:
@@ -190,6 +196,17 @@ def read_shaped(result: Json) -> tuple[ResultShape, str]:
         case {"content": [{"text": text}, _]}:
             return "several_blocks", text
     return "no_content", ""
+
+
+def shaped_list(request: Message, result: Json, shape: ListShape) -> Json:
+    """The list of tools in another shape than `fixed_result` gives."""
+    tools = result["tools"]
+    if shape == "paged":
+        return {"tools": tools[-1:]} if request.asks_for_a_later_page else {"tools": tools[:-1], "nextCursor": "2"}
+    added = (
+        {"name": "server.status", "description": "Says if it is up."} if shape == "dotted_name" else {"name": "ping"}
+    )
+    return {"tools": [*tools, added | {"inputSchema": {"type": "object", "properties": {}}}]}
 
 
 def listed_tools(response: Message) -> list[str]:

@@ -81,7 +81,11 @@ def test_every_fault_is_tried_on_some_agent(tmp_path):
         report = Specimen(name, name).search(tmp_path, runs=1)
         plans = Planner(report.scenario, report.baseline, ExploreSpec()).fixed_plans()
         faults += [fault for plan in plans for fault in plan.faults]
-    assert {fault.name for fault in faults} == FAULTS.keys() - {"invalid_output", "mcp_result"}  # Tested alone.
+    assert {fault.name for fault in faults} == FAULTS.keys() - {
+        "invalid_output",
+        "mcp_result",
+        "mcp_tool_list",
+    }  # Tested alone.
 
 
 @pytest.mark.parametrize(("provider", "status", "foreign"), [("anthropic", 529, None), ("openai", 503, 529)])

@@ -7,8 +7,10 @@ import pytest
 
 import harness
 from harness.checks import invariants
+from harness.explore import saving
 from harness.explore.findings import breaches
 from harness.explore.plans import Planner
+from harness.explore.prepared import Plan, PlannedFault
 from harness.launch.tool_results import possible_results_of
 from harness.model import awkward_text
 from tests.explore.zoo.specimens import BUGS, CORRECT, VARIATIONS, built_in, options_for, search
@@ -17,10 +19,10 @@ from tests.simulation.talk import TOOL_LOOP, WEATHER, only_failure, run
 SPECIMENS = {specimen.name: specimen for specimen in BUGS + CORRECT + VARIATIONS}
 
 
-def tried(scenario):
+def tried(scenario, **options):
     """The faults that were tried, and each distinct finding as its invariant and severity."""
     report = search(scenario, runs=1)
-    plans = Planner(report.scenario, report.baseline, options_for(report.scenario.variant))._of_values
+    plans = Planner(report.scenario, report.baseline, options_for(report.scenario.variant, **options))._of_values
     found = {}
     for plan in plans:
         result = report.scenario.run(plan)
@@ -166,3 +168,33 @@ def test_a_scripted_handoff_is_called_though_it_has_no_function(write_agent, tmp
         harness.load({"agent": {"entry": f"{tmp_path}/agent.py:run"}, "user": "Go.", "script": script}), runs=1
     )
     assert [call.name for call in report.baseline.transcript.tool_calls] == ["transfer_to_billing"]
+
+
+def test_a_saved_finding_keeps_the_stand_in_of_a_tool_that_only_its_fault_calls(tmp_path):
+    report = SPECIMENS["skips_calls_beside_a_handoff"].search(tmp_path, runs=1)
+    script = [{"call": {"refund": {"order": "A1"}}}, report.scenario.data["script"][-1]]
+    scenario = report.scenario.with_data(script=script)
+    result = scenario.run(Plan((PlannedFault("mixed_calls", {"request": 1, "tool": "transfer_to_billing"}),)))
+    [finding] = breaches(result, invariants.select("all", {})).values()
+    assert saving.as_scenario(scenario, finding, tmp_path)["tools"].keys() == {"refund", "transfer_to_billing"}
+
+
+def test_a_call_with_no_arguments_is_tried_though_the_script_has_none(tmp_path):
+    path = SPECIMENS["parses_no_arguments"].write(tmp_path)
+    path.write_text(path.read_text() + "script: [{call: {send_mail: {to: Ann}}}, {say: Sent.}]\n")
+    assert tried(harness.load(path))[1] == [("survives-odd-replies", "medium")]
+
+
+@pytest.mark.parametrize(
+    ("name", "invariants_broken"), [("stockist", ["survives-odd-results", "valid-requests"]), ("reads_every_page", [])]
+)
+def test_a_servers_list_of_tools_is_varied_on_request(name, invariants_broken, tmp_path):
+    _, found = tried(harness.load(SPECIMENS[name].write(tmp_path)), include=["mcp_tool_list"])
+    assert [invariant for invariant, _ in found] == invariants_broken
+
+
+def test_an_error_with_no_message_may_not_become_an_empty_result(write_agent):
+    write_agent("def bash(command): return 'ran'\n", "bash(**block.input)", change=('f"It failed: {error!r}"', "error"))
+    report = search(harness.load({"agent": {"entry": "agent.py:run"}, "user": "Go."}), runs=1)
+    result = report.scenario.run(Plan((PlannedFault("tool_error", {"tool": "bash", "message": ""}),)))
+    assert [name for name, _ in breaches(result, invariants.select("all", {}))] == ["results-match-calls"]

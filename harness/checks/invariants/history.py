@@ -213,7 +213,8 @@ def _lost_output(call: TrackedCall) -> Iterator[str]:
         return
     what = f"the call {call.name} of reply {call.request}"
     sent = quoted(call.result_text)
-    if ended.error and ended.error.partition(":")[2].strip():
+    # An empty result reads as a success, even if the error had no message. A cancellation has none either.
+    if ended.error and (ended.fault == "tool_error" or ended.error.partition(":")[2].strip()):
         yield f"{what} failed with {quoted(ended.error, 120)}, and the model was told only {sent}"
     # A tool that is there for its effect may have nothing to say, whatever its stand-in returns.
     elif (ended.result or "").strip() not in (*_NOTHING, "[]", "{}") and not started.side_effect:

@@ -10,7 +10,7 @@ from harness.model import awkward_text
 from harness.model.blocks import Attachment, ToolResult
 from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall
-from harness.transcript.events import Event, Raised, Received, Returned, Sent, ToolEnded, ToolStarted
+from harness.transcript.events import Event, Raised, Received, Returned, Sent, ServiceCalled, ToolEnded, ToolStarted
 from harness.transcript.view import printed, view
 from harness.wire import mcp
 
@@ -31,8 +31,9 @@ _READ_EVERY_BLOCK = (
 )
 def survives_odd_results(transcript: Transcript) -> Iterator[str]:
     """Any result that a tool may give reaches the model: an empty or falsy one, one that is not JSON, and an MCP
-    result with no blocks, several, or other kinds than text."""
+    result with no blocks, several, or other kinds than text. So does every page of an MCP server's tools."""
     seen = view(transcript)
+    yield from _unread_pages(transcript)
     for cause, crash in _crashes_after_faults(transcript):
         if isinstance(cause, ToolEnded) and cause.fault in _RESULT_FAULTS:
             fix = _READ_EVERY_BLOCK if cause.fault == "mcp_result" else ""
@@ -52,6 +53,18 @@ def survives_odd_results(transcript: Transcript) -> Iterator[str]:
             consequence = "The model takes a result of 0 or false for no result, and answers without it."
             fix = "Test a result with `is None`, and not by its truth."
             yield Breach(text, kind="falsy", severity="high", consequence=consequence, fix=fix)
+
+
+def _unread_pages(transcript: Transcript) -> Iterator[str]:
+    asked = [(called.service, called.request) for called in transcript.of(ServiceCalled)]
+    for server, request in asked if transcript.requests else ():
+        if request == f"{mcp.LIST_TOOLS} paged" and (server, f"{mcp.LIST_TOOLS} {mcp.NEXT_PAGE}") not in asked:
+            yield Breach(
+                f"the MCP server `{server}` listed its tools on two pages, and the agent read only the first",
+                kind="paged",
+                consequence="The model is not offered some of the server's tools.",
+                fix="List the tools again with each cursor that the server returns, until it returns none.",
+            )
 
 
 def _lost_blocks(call: TrackedCall, ended: ToolEnded, sent: Sent, text: str) -> Iterator[str]:

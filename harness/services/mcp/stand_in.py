@@ -11,6 +11,7 @@ from harness.base.json_data import Json, encode
 from harness.base.text import shorten
 from harness.faults import FaultPlan
 from harness.faults.base import ServiceFault
+from harness.faults.services import McpToolList
 from harness.gateway.gateway import Answer
 from harness.model.http import HttpRequest, HttpResponse
 from harness.services.calls import ServiceCalls, whole
@@ -39,6 +40,7 @@ class StandInServers:
         self._warnings = warnings
         self._connected: set[str] = set()
         self._failed_probes: dict[str, ServiceFault] = {}
+        self._list_faults: dict[str, ServiceFault | None] = {}
         for server in servers.values():
             for tool in server.tools:
                 toolbox.watch(tool)
@@ -67,6 +69,8 @@ class StandInServers:
         tools = ((tool, spec.description, spec.schema_for_model) for tool, spec in self._servers[name].tools.items())
         if (result := mcp.fixed_result(message, name, tools)) is None:
             self._refuse(name, f"asks for `{shorten(message.method)}`", "Remove the entry, and record the real server.")
+        if result and message.method == mcp.LIST_TOOLS and (answer := self._shaped_list(name, message, result)):
+            return answer
         return Answer(whole(200, _JSON, encode(mcp.write_result(message, result or {}))), description)
 
     def unused(self) -> list[Failure]:
@@ -95,6 +99,17 @@ class StandInServers:
         if fault and message.method == mcp.DISCOVER:
             self._failed_probes[name] = fault
         return fault
+
+    def _shaped_list(self, name: str, message: mcp.Message, result: Json) -> Answer | None:
+        """The list of tools, if a fault shapes it. A later page belongs to the same list."""
+        if not message.asks_for_a_later_page:
+            self._list_faults[name] = self._faults.for_service(name, 0, lists_tools=True)
+        if not isinstance(fault := self._list_faults.get(name), McpToolList):
+            return None
+        response = fault.response()
+        response.chunks = [(0, encode(mcp.write_result(message, mcp.shaped_list(message, result, fault.kind))))]
+        what = mcp.NEXT_PAGE if message.asks_for_a_later_page else fault.kind
+        return self._faulted(ServiceCalled(self._run.now, name, 0, f"{message.method} {what}"), fault, response)
 
     def _call_tool(self, name: str, message: mcp.Message) -> Answer:
         number = self._calls.next_number(name)
