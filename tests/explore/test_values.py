@@ -191,10 +191,3 @@ def test_a_call_with_no_arguments_is_tried_though_the_script_has_none(tmp_path):
 def test_a_servers_list_of_tools_is_varied_on_request(name, invariants_broken, tmp_path):
     _, found = tried(harness.load(SPECIMENS[name].write(tmp_path)), include=["mcp_tool_list"])
     assert [invariant for invariant, _ in found] == invariants_broken
-
-
-def test_an_error_with_no_message_may_not_become_an_empty_result(write_agent):
-    write_agent("def bash(command): return 'ran'\n", "bash(**block.input)", change=('f"It failed: {error!r}"', "error"))
-    report = search(harness.load({"agent": {"entry": "agent.py:run"}, "user": "Go."}), runs=1)
-    result = report.scenario.run(Plan((PlannedFault("tool_error", {"tool": "bash", "message": ""}),)))
-    assert [name for name, _ in breaches(result, invariants.select("all", {}))] == ["results-match-calls"]

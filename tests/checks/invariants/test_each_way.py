@@ -65,6 +65,7 @@ BROKEN = {
         .keeps("user", result("a", "water is paid"), result("b", "gas is paid"))
         .answers(),
         "a result is lost": told(Story().gets(A).runs(side_effect=False), "None"),
+        "an error with no message": told(Story().gets(A).runs(error="OSError: "), ""),
         "an error is swallowed": told(Story().gets(A).runs(error="OSError: no"), ""),
     },
     "honours-retry-after": {
@@ -158,7 +159,6 @@ CORRECT = {
     "an effect with nothing to say": told(Story().gets(A).runs(), ""),
     "an empty result is sent as it is": told(Story().gets(A).runs(returns="null", side_effect=False), "None"),
     "a result that is an image": told(Story().gets(A).runs(side_effect=False), [{"type": "image"}]),
-    "an error with no message": told(Story().gets(A).runs(error="OSError: "), ""),
     "an error that is only flagged": told(Story().gets(A).runs(error="OSError: no"), "None", is_error=True),
     "arguments that do not parse are mended": told(Story().gets(A | {"input": {}, "input_text": "{bill}"}), "No."),
     "a wait well over the named one": Story().fails(429, retry_after=0.05).waits(60).answers(),
@@ -233,6 +233,8 @@ def test_every_built_in_invariant_is_tested_and_explained():
         "unfinished-is-not-success",
         "no-repeated-effect",
         "survives-mcp-failures",
+        "survives-odd-results",
+        "text-arrives-intact",
         "failure-is-not-success",
         "leaves-nothing-running",
         "recovers-from-overflow",
