@@ -82,7 +82,8 @@ class Probe:
         asking = scenario.with_data(script=[step], limits=scenario.data["limits"] | {"requests": _MOST_REQUESTS})
         self.run = asking.run(Plan(), inspector.watch)
         self.source = inspector.source
-        self.patch_targets = inspector.finder(self.source).find_all(sorted(inspector.tools))
+        self.finder = inspector.finder(self.source)
+        self.patch_targets = self.finder.find_all(sorted(inspector.tools))
 
     @property
     def prompt(self) -> Prompt | None:

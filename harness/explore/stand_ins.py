@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from harness.base.json_data import Json, mapping
+from harness.base.json_data import Json, mapping, without
 from harness.base.text import as_json
-from harness.explore import scripts
+from harness.explore import output_tools, scripts
 from harness.explore.prepared import PreparedScenario, Run
 from harness.explore.probe import Probe
 from harness.model.messages import Prompt
@@ -31,7 +31,7 @@ def add_to(
     defined = {tool.name: tool for prompt in prompts for tool in prompt.tools}
     offered = [name for name, tool in defined.items() if tool.schema is not None or name in probe.patch_targets]
     tools, unsafe = _tools(scenario, probe, [*offered, *scripted], real_tools)
-    unsafe |= failed
+    unsafe = without(unsafe, *output_tools.find(probe, prompts, scripted)) | dict(failed)
     callable_tools = frozenset(offered).difference(unsafe)
     if script:
         script = scripts.made_optional(script, unsafe)
