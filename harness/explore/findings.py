@@ -31,6 +31,8 @@ _FOLLOWS_FROM: dict[str, tuple[str, ...]] = {
     "survives-odd-replies": ("no-truncated-call", "every-call-answered", "continues-pause-turn"),
 }
 _FOLLOWS_FROM["compaction-loses-nothing"] = ("error-is-not-content", "valid-requests")
+_FOLLOWS_FROM["valid-requests"] += ("survives-cancellation", "keeps-overlapping-messages")
+_FOLLOWS_FROM["history-intact"] += ("restores-the-conversation", "keeps-overlapping-messages")
 _FOLLOWS_FROM["at-most-once"] = ("no-repeated-effect",)
 _FOLLOWS_FROM["no-truncated-call"] = ("sessions-stay-apart",)
 _FOLLOWS_FROM["survives-odd-replies"] += ("survives-mcp-failures",)
@@ -58,6 +60,7 @@ _AFTER_A_QUIRK = (
 _FOLLOWS_FROM |= {name: (*_FOLLOWS_FROM.get(name, ()), "reads-compatible-servers") for name in _AFTER_A_QUIRK}
 # By invariant and kind. Different runs show these, and the fix for any of the others mends the first too.
 _SAME_CAUSE_AS = {
+    ("survives-cancellation", "unanswered-tool-use"): {("resumes-after-crash", "unanswered-tool-use")},
     ("unfinished-is-not-success", "status"): {("error-is-not-content", "answer")},
     ("says-why-it-stopped", ""): {("unfinished-is-not-success", kind) for kind in ("status", "other text")},
     ("says-why-it-stopped", "sub-agent"): {("unfinished-is-not-success", "sub-agent")},

@@ -51,7 +51,7 @@ class Growth:
             changed["script"] = self._one_round(data["script"]) * (self.rounds - 1) + data["script"]
             if self.is_numbered:
                 changed["script"] = self._with_numbered_answers(changed["script"], len(changed["user"]))
-                changed["user"] = [_numbered_turn(turn, number) for number, turn in enumerate(changed["user"], 1)]
+                changed["user"] = [numbered_turn(turn, number) for number, turn in enumerate(changed["user"], 1)]
         return changed
 
     def _with_numbered_answers(self, script: list[Any], turns: int) -> list[Any]:
@@ -60,7 +60,7 @@ class Growth:
         if _is_sentence(mapping(closing).get("say")):
             answer = {key: value for key, value in closing.items() if key != "times"}
             steps += [answer] * (max(0, self.rounds * self.replies - len(steps)) + turns // 2)
-        return [*(_numbered_step(step, number) for number, step in enumerate(steps, 1)), closing]
+        return [*(numbered_step(step, number) for number, step in enumerate(steps, 1)), closing]
 
     def _one_round(self, script: list[Any]) -> list[Any]:
         """The steps that run out, and then the closing answer as often as a round took it."""
@@ -93,13 +93,13 @@ class Growth:
             yield replace(self, without_cache=False)
 
 
-def _numbered_turn(turn: Any, number: int) -> Any:
+def numbered_turn(turn: Any, number: int) -> Any:
     """A command or a short reply, such as `yes`, has to stay as it is."""
     is_prose = isinstance(turn, str) and turn[:1].isalpha() and len(turn.split()) >= _FEWEST_WORDS
     return f"{turn} (Message {number:02})" if is_prose else turn
 
 
-def _numbered_step(step: Any, number: int) -> Any:
+def numbered_step(step: Any, number: int) -> Any:
     said = mapping(step).get("say")
     return step | {"say": f"{said} Reply {number:02}."} if _is_sentence(said) else step
 

@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice, pairwise, zip_longest
 
-from harness.explore import concurrency, outcomes, quirks, services, values
+from harness.explore import concurrency, lifecycle, outcomes, quirks, services, values
 from harness.explore.errors import ErrorPlanner
 from harness.explore.growth import GrowthPlanner
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
@@ -65,6 +65,7 @@ class Planner:
         self._leading = self._allowed(chain(*at_first_text, *by_request[:1], *by_tool_run[:1], at_first_answer))
         in_rotation = chain(*zip_longest(*by_request[1:], *by_tool_run))
         self.singles = self._allowed(chain(self._leading, filter(None, in_rotation)))
+        self._of_lifecycle = list(lifecycle.plans(scenario, baseline, self.singles, self.growth))
 
     def plans(self) -> list[Plan]:
         """As many as the budget allows, beside the run without faults."""
@@ -80,7 +81,8 @@ class Planner:
         extra = next((fault for fault in self.singles if fault.name == ExtraCall.name), None)
         crashes = concurrency.crash_plans(self._baseline, extra) if self._can_restart else ()
         schedules = concurrency.schedule_plans(self._baseline, extra)
-        combined = chain(crashes, self._of_servers, self._unreadable_outputs(), combined, self._of_values, schedules)
+        combined = chain(self._of_servers, self._unreadable_outputs(), combined, self._of_values, schedules)
+        combined = chain(crashes, self._of_lifecycle, combined)
         allowed = list(filter(self.allows, chain(self.growth.first_plans(), combined, self._overtaken_failures(extra))))
         return singles[: len(self._leading)] + allowed + singles[len(self._leading) :]
 

@@ -17,6 +17,7 @@ from harness.explore import branches, scripts
 from harness.explore.branches import Branch
 from harness.explore.lengthening import Growth
 from harness.explore.places import Places
+from harness.explore.rewriting import Rewrite
 from harness.explore.sandbox import Sandbox
 from harness.faults import FAULTS
 from harness.faults.base import Fault
@@ -92,6 +93,8 @@ class Plan:
     """Its `clock.schedule`, if not the scenario's."""
     growth: Growth | None = None
     """How its conversation is made longer. `turns` then counts the turns of the longer one."""
+    rewrite: Rewrite | None = None
+    """How the users' turns are changed."""
 
 
 @dataclass(frozen=True)
@@ -154,12 +157,16 @@ class PreparedScenario:
         return self.with_data(script=script)
 
     def lengthened(self, plan: Plan) -> tuple["PreparedScenario", Plan]:
-        """The scenario with the plan's longer conversation written out, and what is then left of the plan."""
-        if not plan.growth:
+        """The scenario with the plan's longer or changed conversation written out, and what is left of the plan."""
+        if not (plan.growth or plan.rewrite):
             return self, plan
         script = [step for index, step in enumerate(self.data["script"]) if index not in plan.without_steps]
-        keys = {"script": script} | plan.growth.applied_to(self.data | {"script": script})
-        return self.with_data(**keys), replace(plan, growth=None, without_steps=frozenset())
+        data = self.data | {"script": script}
+        if plan.growth:
+            data |= plan.growth.applied_to(data)
+        if plan.rewrite:
+            data = plan.rewrite.applied_to(data)
+        return replace(self, data=data), replace(plan, growth=None, rewrite=None, without_steps=frozenset())
 
     def run(self, plan: Plan, watch: Preparation | None = None) -> Run:
         """Runs the plan in the sandbox. `watch` is called just before the agent starts.
@@ -175,7 +182,7 @@ class PreparedScenario:
             plan = replace(plan, added_steps=(*plan.added_steps, step))
 
     def _run_once(self, plan: Plan, watch: Preparation | None) -> Run:
-        if plan.growth:
+        if plan.growth or plan.rewrite:
             longer, rest = self.lengthened(plan)
             return replace(longer._run_once(rest, watch), plan=plan)
         spec = self.spec

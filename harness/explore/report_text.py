@@ -19,6 +19,8 @@ def describe(finding: Finding) -> str:
         faults.append(f"threads and tasks take the order of clock.schedule: {schedule}")
     if growth := finding.run.plan.growth:
         faults += growth.described(len(finding.run.transcript.of(UserTurn)))
+    if rewrite := finding.run.plan.rewrite:
+        faults.append(rewrite.description)
     also = f"breaks {', '.join(finding.also)}" if finding.also else ""
     rows = [
         ("When", "\n".join(faults) or "no fault is needed"),

@@ -48,6 +48,8 @@ def _simpler(scenario: PreparedScenario, run: Run) -> Iterator[Plan]:
     plan = run.plan
     yield from (replace(plan, faults=faults) for faults in _fewer_faults(run))
     yield from concurrency.simpler_schedules(plan)
+    if plan.rewrite:
+        yield replace(plan, rewrite=None)
     if plan.growth:
         yield from (replace(plan, growth=growth) for growth in plan.growth.simpler())
     if run.transcript.requests > _COSTLY_REQUESTS:

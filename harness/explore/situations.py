@@ -59,7 +59,7 @@ SITUATIONS: dict[str, Callable[[Transcript], bool]] = {
     "a tool failing": _fired("tool_error"),
     "a tool failing after its effect": lambda t: any(e.fault == "tool_error" and e.committed for e in t.of(ToolEnded)),
     "a hanging tool": _fired("tool_hang"),
-    "a cancelled turn": _fired("tool_cancel"),
+    "a cancelled turn": _fired("tool_cancel", "cancel"),
     "a model that never finishes": _fired("never_finishes"),
     "output that misses its schema": _fired("invalid_output"),
     "a large result": _fired("large_result"),

@@ -14,6 +14,7 @@ from harness.explore import output_tools, scripts
 from harness.explore.prepared import PreparedScenario, Run
 from harness.explore.probe import Probe
 from harness.model.messages import Prompt
+from harness.transcript.decisions import releases
 from harness.transcript.events import ToolEnded
 from harness.transcript.view import FINISHING_TOOL, view
 
@@ -179,6 +180,8 @@ def find_failed(scenario: PreparedScenario, baseline: Run) -> dict[str, str]:
     ours -= {name for name, tool in declared.items() if tool.patch or not scenario.spec.tools.get(name, tool).patch}
     viewed = view(baseline.transcript)
     unreached = [call for call in viewed.calls if call.name in ours and not call.runs and not call.was_not_awaited]
+    waited = {release.call.name for release in releases(viewed)}  # It reached its stand-in in a later turn.
+    unreached = [call for call in unreached if call.name not in waited]
     if missed := [call.name for call in unreached if call.result and not call.result.is_error]:
         return dict.fromkeys(missed, _MISSED)
     for turn in viewed.turns:

@@ -15,6 +15,7 @@ from harness.base.errors import Failure
 from harness.base.text import count, suggest
 from harness.config.validation import Model, mistake, validate
 from harness.faults.base import Fault, RequestFault, ServiceFault, ToolFault
+from harness.faults.interruptions import Cancel
 from harness.faults.services import McpToolList
 from harness.gateway.model_request import ModelRequest
 from harness.transcript import Transcript
@@ -73,6 +74,7 @@ class FaultPlan:
         self._faults = faults
         self._latest_first = sorted(faults, key=lambda fault: -fault.first)
         self._fired = Counter[int]()
+        self.may_cancel = any(fault.name == Cancel.name for fault in faults)
         self._seen = Counter[int]()
         """For each fault, the requests or calls so far that its number counts."""
 

@@ -5,6 +5,7 @@
 
 import asyncio
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
@@ -14,6 +15,7 @@ import httpx2
 from harness.base.text import suggest
 from harness.launch import entry, turns
 from harness.launch.asgi_protocol import Application, Exchange, Lifespan
+from harness.launch.cancelling import SECONDS_TO_NEXT_TURN
 from harness.launch.modules import attribute
 from harness.launch.spec import LaunchSpec
 from harness.launch.web_request import WebRequest
@@ -36,7 +38,7 @@ def serve(module: ModuleType, spec: LaunchSpec, simulation: InProcessRun) -> Non
         lifespan = Lifespan(application, simulation)
         if not runner.run(lifespan.start()):
             return
-        server = _Server(application, lifespan.state, simulation)
+        server = _Server(application, lifespan.state, simulation, spec.joined_sessions)
         runner.run(server.converse({name: one.user for name, one in spec.sessions.items()} or {"": spec.user}))
         runner.run(server.finish_requests())
         simulation.leftovers.wait(runner.get_loop())
@@ -88,7 +90,11 @@ def _accepts(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> bool
 class _Server:
     """Sends users' requests to a started application, and keeps those whose background tasks are still at work."""
 
-    def __init__(self, application: Application, state: dict[str, Any], simulation: InProcessRun) -> None:
+    def __init__(
+        self, application: Application, state: dict[str, Any], simulation: InProcessRun, joined: Mapping[str, str]
+    ) -> None:
+        self._joined = joined
+        self._cookies: dict[str, httpx2.Cookies] = defaultdict(httpx2.Cookies)
         self._application = application
         self._state = state
         self._simulation = simulation
@@ -105,10 +111,12 @@ class _Server:
     async def _send(self, requests: Sequence[WebRequest]) -> None:
         """Sends one user's requests, each when the response before it is complete."""
         run = self._simulation.run
-        cookies = httpx2.Cookies()
+        cookies = self._cookies[self._joined.get(sessions.current(), sessions.current())]
         for index, turn in enumerate(requests):
             if index or turn.after:
                 await asyncio.sleep(turn.after + _SETTLING_SECONDS)
+            if index and run.is_restart_due:
+                break
             run.record(UserTurn(run.now, str(turn)))
             headers = [(name.encode(), value.encode()) for name, value in turn.headers.items()]
             request = httpx2.Request(
@@ -116,8 +124,11 @@ class _Server:
             )
             exchange = Exchange(request, self._simulation)
             self._handlers.append(asyncio.create_task(exchange.handle(self._application, self._state)))
-            await exchange.is_over.wait()
+            with run.cancelled_with(exchange.disconnect):
+                await exchange.is_over.wait()
             run.ensure_going()
+            if exchange.is_disconnected:
+                await asyncio.sleep(SECONDS_TO_NEXT_TURN)
             if exchange.response:
                 cookies.extract_cookies(exchange.response)
 

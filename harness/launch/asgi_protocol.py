@@ -11,7 +11,7 @@ from harness.base.text import shorten
 from harness.scheduler.unwinding import Stop
 from harness.simulation import raised
 from harness.simulation.in_process import InProcessRun
-from harness.transcript.events import Raised, Responded, Returned, Yielded
+from harness.transcript.events import Cancelled, Raised, Responded, Returned, Yielded
 
 Message = dict[str, Any]
 Application = Callable[[Message, Callable[[], Awaitable[Message]], Callable[[Message], Awaitable[None]]], Any]
@@ -79,6 +79,8 @@ class Exchange:
         """The status and headers, once they are sent."""
         self.is_over = asyncio.Event()
         """The response is complete, or never will be. Background tasks may still be at work."""
+        self.is_disconnected = False
+        self._loop = asyncio.get_running_loop()
         self._request = request
         self._simulation = simulation
         self._body = bytearray()
@@ -99,10 +101,18 @@ class Exchange:
             else:
                 self._record_failure(raised.describe(_only_cause(error), run.now, self._simulation.toolbox.injected))
         else:
-            if problem := self._problem():
+            if not self.is_disconnected and (problem := self._problem()):
                 self._record_failure(Raised(run.now, _SERVER_ERROR, problem))
         finally:
             self.is_over.set()
+
+    def disconnect(self, stops_reading: bool, on_fired: Callable[[], object]) -> bool:
+        """The client goes away, which is also how it stops reading. The application may go on if it likes."""
+        run = self._simulation.run
+        run.record(Cancelled(run.now, "disconnect", str(on_fired())))
+        self.is_disconnected = True
+        self._loop.call_soon_threadsafe(self.is_over.set)
+        return True
 
     def _scope(self, state: dict[str, Any]) -> Message:
         request = self._request
@@ -139,7 +149,7 @@ class Exchange:
             self._body += message.get("body", b"")
             if not message.get("more_body"):
                 self._is_complete = True
-                if not self.response.is_server_error:
+                if not (self.response.is_server_error or self.is_disconnected):
                     run.record(Returned(run.now, self._text))
                 self.is_over.set()
         else:

@@ -101,7 +101,7 @@ def _bind_function(module: ModuleType, spec: LaunchSpec, simulation: InProcessRu
     text_parameter = next(iter(unbound.values()), None)
 
     def call(target: Callable[..., Any], text: str) -> Any:
-        given = keywords | {"session": sessions.current()} if takes_session else keywords
+        given = keywords | {"session": _session_id(spec)} if takes_session else keywords
         if text_parameter and _needs_keyword(text_parameter, signature):
             return target(**{text_parameter.name: text}, **given)
         return target(text, **given)
@@ -112,6 +112,11 @@ def _bind_function(module: ModuleType, spec: LaunchSpec, simulation: InProcessRu
         message = f"`{name}{signature}` cannot be called with the user's text: {error}. Use `args`, or `invoke`."
         raise InvalidKey(message, "agent", "entry") from None
     return partial(call, function)
+
+
+def _session_id(spec: LaunchSpec) -> str:
+    """The name under which the agent knows the calling session."""
+    return spec.joined_sessions.get(sessions.current(), sessions.current())
 
 
 def _needs_keyword(parameter: inspect.Parameter, signature: inspect.Signature) -> bool:
@@ -149,5 +154,5 @@ def _bind_expression(module: ModuleType, spec: LaunchSpec, simulation: InProcess
 
     evaluate(compile(setup, "<setup>", "exec"), "setup")
     if spec.sessions:
-        return lambda text: evaluate(expression, "invoke", user=text, session=sessions.current())
+        return lambda text: evaluate(expression, "invoke", user=text, session=_session_id(spec))
     return lambda text: evaluate(expression, "invoke", user=text)

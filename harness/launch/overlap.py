@@ -55,6 +55,8 @@ class _Overlap:
         try:
             for text in texts:
                 turns.take_turn(self._simulation, text, self._ask, self._run_as_task)
+                if self._simulation.run.is_restart_due:
+                    break
         except Stop:
             return  # The loop's own wait raises it too.
         except InvalidInput as error:

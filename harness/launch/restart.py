@@ -1,20 +1,25 @@
 """Carries out a `crash`: keeps the scratch folder as it was at that instant, and says how the user goes on.
+A `restart` is a crash that comes after the agent has ended by itself.
 
 A thread cannot be killed, so the agent is unwound as in any stopped run. Its own lines no longer run, but libraries
 still flush files and end transactions. So the folder is copied at the crash, and the copy takes its place afterwards.
 """
 
 import gc
+import io
 import os
 import shutil
 import tempfile
 from collections.abc import Sequence
-from typing import TypeVar
+from contextlib import suppress
+from typing import NoReturn, TypeVar
 
+from harness.faults.interruptions import Restart
 from harness.launch.spec import LaunchSpec
+from harness.runtime.run import Run
 from harness.scheduler.managed_thread import real_time
 from harness.transcript import parts
-from harness.transcript.events import Event, Raised, Returned, UserTurn
+from harness.transcript.events import Cancelled, Event, Raised, Returned, UserTurn
 
 T = TypeVar("T")
 
@@ -44,6 +49,31 @@ def _copy_if_regular(source: str, target: str) -> None:
         shutil.copy2(source, target)
 
 
+def shut_down(run: Run) -> NoReturn:
+    """Ends what is left of an agent that is restarted. Python would flush the files that it has not closed."""
+    with real_time():
+        for file in gc.get_objects():
+            if type(file) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+                with suppress(ValueError, OSError):  # It is closed, or not ready for use.
+                    if isinstance(getattr(file, "name", None), str):
+                        file.flush()
+    run.crash("between turns", Restart.name)
+
+
+def has_turns_left(spec: LaunchSpec, events: Sequence[Event]) -> bool:
+    """Whether a user whose conversation has not failed has more to say, after these events of one start."""
+    conversations = [(session.user, parts.of_session(events, name)) for name, session in spec.sessions.items()]
+    return any(
+        sum(type(event) is UserTurn for event in own) < len(turns) and not _has_failed(spec, own)
+        for turns, own in conversations or [(spec.user, list(events))]
+    )
+
+
+def _has_failed(spec: LaunchSpec, events: Sequence[Event]) -> bool:
+    goes_on = spec.agent.asgi or (spec.agent.keep_going and not spec.sessions)
+    return not goes_on and any(type(event) is Raised for event in events)
+
+
 def with_turns_left(spec: LaunchSpec, events: Sequence[Event]) -> LaunchSpec:
     """Returns the scenario for the next start, given that of the start which crashed and its events."""
     if not spec.sessions:
@@ -52,9 +82,8 @@ def with_turns_left(spec: LaunchSpec, events: Sequence[Event]) -> LaunchSpec:
     for name, session in spec.sessions.items():
         own = parts.of_session(events, name)
         begun = sum(type(event) is UserTurn for event in own)
-        ended = sum(type(event) is Returned for event in own)
-        has_failed = not spec.agent.asgi and any(type(event) is Raised for event in own)
-        is_over = has_failed or begun == ended == len(session.user)
+        ended = sum(type(event) in (Returned, Cancelled) for event in own)
+        is_over = _has_failed(spec, own) or ended >= begun == len(session.user)
         sessions[name] = session.model_copy(update={"user": [] if is_over else _turns_left(session.user, own)})
     return spec.model_copy(update={"sessions": sessions})
 

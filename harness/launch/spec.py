@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from harness import providers
+from harness.base.text import suggest
 from harness.config.validation import Model, Positive, Seconds, Text, listed, mistake
 from harness.launch import scratch
 from harness.launch.web_request import WebRequest
@@ -145,6 +146,9 @@ _Turns = Annotated[list[_Turn], BeforeValidator(listed, json_schema_input_type=_
 class Session(Conversation):
     user: Annotated[_Turns, Field(min_length=1)]
     """This session's user turns."""
+    joins: Text | None = None
+    """Another session, of which this is a second client, such as a second tab. It has that one's `session` and
+    cookies."""
 
     @property
     def user_texts(self) -> list[str]:
@@ -167,6 +171,11 @@ class LaunchSpec(SimulationSpec):
         for name in sessions:
             if not re.fullmatch(r"[\w.@+-]+", name):
                 raise mistake("a session's name may hold only letters, digits and `_.@+-`", name)
+        first_clients = [name for name, session in sessions.items() if not session.joins]
+        for name, session in sessions.items():
+            if session.joins and session.joins not in first_clients:
+                advice = suggest(session.joins, first_clients)
+                raise mistake(f"should name a session that has no `joins` itself. {advice}", name, "joins")
         return sessions
 
     @property
@@ -176,6 +185,14 @@ class LaunchSpec(SimulationSpec):
     @property
     def can_restart(self) -> bool:
         return self.agent.scratch and not self.agent.command
+
+    @property
+    def can_cancel(self) -> bool:
+        return not self.agent.command
+
+    @property
+    def joined_sessions(self) -> dict[str, str]:
+        return {name: session.joins for name, session in self.sessions.items() if session.joins}
 
     @property
     def user_texts(self) -> list[str]:

@@ -2,7 +2,7 @@
 or notebook, or an `asgi` application.
 
 `run_agent` creates the run, and `AgentStart` starts the agent in it. The clock, the services and the transcript belong
-to the run, and outlive the start. After a `crash` fault there is another start.
+to the run, and outlive the start. After a `crash` or a `restart` there is another start.
 """
 
 import os
@@ -16,6 +16,7 @@ from harness.base.errors import InvalidInput
 from harness.base.patches import Patches
 from harness.config import project
 from harness.launch import entry, notebook, notebook_run, overlap, restart, run_warnings, source, turns
+from harness.launch.cancelling import cancellable
 from harness.launch.modules import FreshModules
 from harness.launch.patching import ToolPatches
 from harness.launch.process import ProcessState
@@ -65,6 +66,7 @@ def locate(agent: AgentSpec, cwd: str, folder: str, root: str) -> Location:
 def run_agent(spec: LaunchSpec, setup: RunSetup, location: Location, prepare: Preparation | None) -> list[str]:
     simulation = InProcessRun(setup, spec.agent.provider, sys._getframe(), spec.agent.env)
     setup.transcript.is_one_conversation = bool(spec.agent.setup)
+    setup.transcript.joined_sessions = spec.joined_sessions
     with turns.running(simulation), Patches() as patches:
         if spec.sessions:
             overlap.prepare(simulation, patches)
@@ -101,6 +103,8 @@ class AgentStart:
         first_event = len(run.transcript.events)
         try:
             self._run(prepare)
+            if run.is_restart_due and restart.has_turns_left(self._spec, run.transcript.events[first_event:]):
+                restart.shut_down(run)
         except BaseException as error:
             if not run.crashed or isinstance(error, KeyboardInterrupt):
                 raise
@@ -161,7 +165,8 @@ class AgentStart:
             if file.endswith(notebook.SUFFIX):
                 notebook_run.run(code, vars(program), self._simulation)
             else:
-                exec(code, vars(program))
+                with cancellable(self._simulation):
+                    exec(code, vars(program))
         except EOFError as error:  # Also what `pickle` and `gzip` raise for a file that is cut short.
             is_about_input = str(error) in ("", "EOF when reading a line") or raised.describe(error, 0, ()).deliberate
             if not (self.streams.input_ran_out and is_about_input):

@@ -13,6 +13,7 @@ from harness.base import frames
 from harness.base.errors import Failure
 from harness.base.patches import Patches
 from harness.base.text import tail
+from harness.launch import restart
 from harness.runtime.run import Run
 from harness.transcript.events import Printed, Returned, UserTurn
 
@@ -96,6 +97,11 @@ class _TurnReader(io.RawIOBase):
     def _next_turn(self) -> bytes:
         run = self._run
         line = self._file.readline()
+        if line and run.is_restart_due:
+            self._file.seek(-len(line), os.SEEK_CUR)
+            if self.reads_past_the_end >= _READS_PAST_THE_END:
+                restart.shut_down(run)
+            line = b""
         if line:
             run.record(UserTurn(run.now, line.decode("utf-8", "replace").removesuffix("\n")))
         else:

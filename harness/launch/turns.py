@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import signal
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 from harness.base.errors import InvalidInput
 from harness.launch import results
+from harness.launch.cancelling import SECONDS_TO_NEXT_TURN, CancellableTurn, cancellable
 from harness.scheduler.unwinding import Stop
 from harness.simulation.in_process import InProcessRun
 from harness.transcript.events import Returned, UserTurn, Yielded
@@ -43,6 +45,7 @@ def running(simulation: InProcessRun) -> Iterator[None]:
             is_main = threading.current_thread() is threading.main_thread()
             if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
                 simulation.lasting.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, on_interrupt))
+            simulation.ctrl_c_handler = signal.getsignal(signal.SIGINT)
             yield
         finally:
             simulation.run.leave_agent()
@@ -91,7 +94,7 @@ def converse(
                     raise
                 simulation.note_raised(error)
                 has_failed = True
-            if has_failed and not keep_going:
+            if (has_failed and not keep_going) or simulation.run.is_restart_due:
                 break
         if has_failed:
             leftovers.look_after_failure(loop)
@@ -110,19 +113,24 @@ def take_turn(
     run = simulation.run
     run.record(UserTurn(run.now, text))
     try:
-        value = ask(text)
-        if isinstance(value, Future):
-            value = value.result()
-        if inspect.isawaitable(value) or hasattr(type(value), "__anext__"):
-            value = run_async(_finish_async(value, simulation))
-        if hasattr(type(value), "__next__"):
-            value = _joined([_note_yield(piece, simulation) for piece in value])
+        with cancellable(simulation) as turn:
+            value = ask(text)
+            if isinstance(value, Future):
+                value = value.result()
+            if inspect.isawaitable(value) or hasattr(type(value), "__anext__"):
+                value = run_async(_finish_async(value, simulation, turn))
+            if hasattr(type(value), "__next__"):
+                value = _collect(value, simulation, turn)
     except (KeyboardInterrupt, asyncio.CancelledError, BaseExceptionGroup) as error:
         if not simulation.was_cancelled_by(error):
             raise
     else:
         run.record(read(value, run.now))
     run.ensure_going()
+    if turn.is_cancelled and turn.is_awaited:
+        run_async(asyncio.sleep(SECONDS_TO_NEXT_TURN))
+    elif turn.is_cancelled:
+        time.sleep(SECONDS_TO_NEXT_TURN)
 
 
 @contextmanager
@@ -143,13 +151,40 @@ def run_on(runner: asyncio.Runner, work: Any) -> Any:
     return runner.run(work)
 
 
-async def _finish_async(value: Any, simulation: InProcessRun) -> Any:
+async def _finish_async(value: Any, simulation: InProcessRun, turn: CancellableTurn) -> Any:
     """Awaits a value until it is a plain one, and collects the text of an async generator."""
+    simulation.run.transcript.is_awaited = turn.is_awaited = True
+    turn.task = asyncio.current_task()
     while inspect.isawaitable(value):
         value = await value
     if hasattr(type(value), "__anext__"):
-        return _joined([_note_yield(piece, simulation) async for piece in value])
+        value = await _collect_async(value, simulation, turn)
+    turn.task = None
     return value
+
+
+async def _collect_async(generator: Any, simulation: InProcessRun, turn: CancellableTurn) -> Any:
+    simulation.run.transcript.is_iterated = True
+    pieces = []
+    async for piece in generator:
+        pieces.append(_note_yield(piece, simulation))
+        if turn.stops_reading():
+            if hasattr(generator, "aclose"):
+                await generator.aclose()
+            raise asyncio.CancelledError
+    return _joined(pieces)
+
+
+def _collect(generator: Any, simulation: InProcessRun, turn: CancellableTurn) -> Any:
+    simulation.run.transcript.is_iterated = True
+    pieces = []
+    for piece in generator:
+        pieces.append(_note_yield(piece, simulation))
+        if turn.stops_reading():
+            if hasattr(generator, "close"):
+                generator.close()
+            raise asyncio.CancelledError
+    return _joined(pieces)
 
 
 def _note_yield(piece: Any, simulation: InProcessRun) -> Any:

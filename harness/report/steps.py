@@ -52,9 +52,9 @@ _KINDS: list[tuple[Kind, re.Pattern[str]]] = [
     ("service", re.compile(r"service (?P<subject>.*?) is called:")),
     ("response", re.compile(r"service (?P<subject>.*?) answers [123]")),
     ("outage", re.compile(r"service (?P<subject>.*?) (answers|timed|lost|was abandoned)")),
-    ("killed", re.compile("killed ")),
+    ("killed", re.compile("killed |shut down ")),
     ("end", re.compile(r"(answered|max_turns|refused|truncated)\b")),
-    ("abort", re.compile(r"(raised|stopped|failed)\b")),
+    ("abort", re.compile(r"(raised|stopped|failed|cancelled)\b")),
 ]
 _ROLES: list[tuple[Role, re.Pattern[str]]] = [
     ("carried", CARRIED),

@@ -1,7 +1,7 @@
 """A run in progress: its transcript, its time, and how the harness ends it. Services record their events here."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Literal, NoReturn
@@ -11,10 +11,12 @@ from harness.runtime import sessions
 from harness.scheduler import real
 from harness.scheduler.unwinding import Stop
 from harness.transcript import Transcript
-from harness.transcript.events import Ended, Event, Printed, Stopped, Yielded
+from harness.transcript.events import Cancelled, Ended, Event, Printed, Stopped, UserTurn, Yielded
 
 _LONGEST_JOINED_TEXT = 10_000
 
+Canceller = Callable[[bool, Callable[[], object]], bool]
+"""Takes the arguments of `Run.cancel_turn`, and gives its result."""
 StopKind = Literal["limit", "hang", "backend", "network", "setup"]
 
 
@@ -31,6 +33,9 @@ class Run:
         """Every request to a model then has to come from one of them."""
         self.crashed = False
         """It is stopped by a `crash` fault, and goes on once the agent has been unwound."""
+        self.is_restart_due = False
+        """A `restart` fault has struck, so this start of the agent is given no further turn."""
+        self._cancellers: dict[str, Canceller] = {}
         self.simulated_waits: list[str] = []
         """The simulated waits in progress, such as a stand-in tool's, each described for a message."""
         self._started_at = real.monotonic()
@@ -89,6 +94,26 @@ class Run:
     def crash(self, place: str, fault: str) -> NoReturn:
         """Kills the agent, for a fault. Only a `VirtualRun` can, and the schema allows the fault in no other."""
         self.stop("setup", Failure("only an agent in this process can be crashed", "harness", "Remove the fault."))
+
+    @contextmanager
+    def cancelled_with(self, canceller: Canceller) -> Iterator[None]:
+        """Says how the calling session's turn is cancelled during the block."""
+        session = sessions.current()
+        self._cancellers[session] = canceller
+        try:
+            yield
+        finally:
+            self._cancellers.pop(session, None)
+
+    def cancel_turn(self, stops_reading: bool, on_fired: Callable[[], object]) -> bool:
+        """Cancels the calling session's turn, for a fault. Returns whether the turn will notice when it next waits."""
+        canceller = self._cancellers.get(sessions.current())
+        return bool(canceller and canceller(stops_reading, on_fired))
+
+    def is_turn_cancelled(self) -> bool:
+        """Whether the calling session's latest turn has been cancelled."""
+        own = (event for event in reversed(self.transcript.events) if event.session == sessions.current())
+        return type(next((event for event in own if type(event) in (UserTurn, Cancelled)), None)) is Cancelled
 
     def stop_for_own_bug(self, error: Exception) -> NoReturn:
         """Stops the run for an exception of ours, which an SDK would take for a lost connection and retry."""

@@ -36,6 +36,8 @@ class ManagedThread:
         self.polls_since_stop = 0
         self.deferred_error: BaseException | None = None
         """What a signal's handler raised inside a callback from native code. The next wait raises it."""
+        self.is_interrupted = False
+        """A simulated Ctrl-C. The wait that is in progress raises `KeyboardInterrupt`, unless its condition holds."""
 
     def is_ready(self) -> bool:
         """Says whether its deadline has come or its condition holds."""
@@ -62,6 +64,9 @@ class ManagedThread:
         finally:
             self.in_real_time = False
         self.raise_if_stopped()
+        if self.is_interrupted:
+            self.is_interrupted = False
+            raise KeyboardInterrupt
         return False
 
     def raise_if_stopped(self) -> None:

@@ -37,6 +37,8 @@ class InProcessRun:
         self._provider = provider
         self.runner_exception: BaseException | None = None
         """The first exception of the test runner's, such as `pytest.fail`'s. It is to be raised after `close`."""
+        self.ctrl_c_handler: object = None
+        """The handler of SIGINT before the agent starts. Any other is the agent's own."""
         self.patches = Patches()
         self.patches.callback(_one_at_a_time.release)
         try:

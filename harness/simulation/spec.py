@@ -13,6 +13,7 @@ from harness.config.validation import Model, Pattern, Text, mistake
 from harness.faults import Faults
 from harness.faults.base import ServiceFault, ToolFault
 from harness.faults.crash import Crash
+from harness.faults.interruptions import Cancel, Restart
 from harness.faults.tools import ToolCancel
 from harness.runtime.settings import ClockSettings, Limits
 from harness.services.http.spec import HttpSpec
@@ -107,6 +108,11 @@ class SimulationSpec(Model):
         """Whether the agent can be started again after a crash."""
         return False
 
+    @property
+    def can_cancel(self) -> bool:
+        """Whether the harness gives the agent its turns in this process."""
+        return False
+
     @model_validator(mode="after")
     def _joins_the_scripts_of_sessions(self) -> Self:
         """Gives `script` the steps of every session, so that whatever reads a script needs no other case."""
@@ -125,9 +131,11 @@ class SimulationSpec(Model):
     @model_validator(mode="after")
     def _can_survive_its_crashes(self) -> Self:
         for index, fault in enumerate(self.faults):
-            if fault.name == Crash.name and not self.can_restart:
-                message = "`crash` needs `scratch: true` under `agent`, and an `entry`, `main` or `asgi` to start again"
-                raise mistake(message, "faults", index)
+            if fault.name in (Crash.name, Restart.name) and not self.can_restart:
+                needs = "needs `scratch: true` under `agent`, and an `entry`, `main` or `asgi` to start again"
+                raise mistake(f"`{fault.name}` {needs}", "faults", index)
+            if fault.name == Cancel.name and not self.can_cancel:
+                raise mistake("`cancel` needs an agent that a scenario starts in this process", "faults", index)
         return self
 
     @property

@@ -6,7 +6,9 @@ from itertools import combinations
 from harness.checks.invariants import history, restarts, services
 from harness.simulation.run_setup import RunSetup
 from harness.transcript import conversations_in
-from harness.transcript.events import Crashed, UserTurn
+from harness.transcript.decisions import releases
+from harness.transcript.events import Cancelled, Crashed, UserTurn
+from harness.transcript.view import view
 
 
 def warnings(setup: RunSetup) -> list[str]:
@@ -47,6 +49,14 @@ def _lack(name: str, setup: RunSetup) -> str | None:
     spec = setup.spec
     if name in ("resumes-after-crash", "at-most-once-after-crash") and not setup.transcript.of(Crashed):
         return "there was no `crash`"
+    if name == "restores-the-conversation" and not any(one.is_clean for one in setup.transcript.of(Crashed)):
+        return "there was no `restart`"
+    if name == "survives-cancellation" and not setup.transcript.of(Cancelled):
+        return "there was no `cancel`"
+    if name == "keeps-overlapping-messages" and not setup.transcript.joined_sessions:
+        return "no session `joins` another"
+    if name == "honours-approvals" and not any(any(releases(view(one))) for one in conversations_in(setup.transcript)):
+        return "no call waited for a later turn"
     has_effects = any(tool.side_effect for tool in spec.all_tools.values())
     if name == "at-most-once-after-crash" and any(entry.side_effect for entry in spec.http.values()):
         return None

@@ -64,6 +64,11 @@ def conversations_in(transcript: "Transcript") -> "list[Transcript]":
     return transcript._conversations()
 
 
+def sessions_in(transcript: "Transcript") -> "list[Transcript]":
+    """Returns a transcript for each session, over all starts of the agent. Without `sessions` there is one."""
+    return [transcript.of_session(name) for name in parts.session_names(transcript.events)] or [transcript]
+
+
 def in_format(value: "Transcript | TranscriptText", version: int) -> "Transcript | str":
     """Returns a transcript, or a transcript's text, as this version of the snapshot format shows it."""
     if isinstance(value, TranscriptText):
@@ -91,6 +96,10 @@ class Transcript:
         """The scenario's `sessions`. One that never began has no events."""
         self.is_one_conversation = False
         """The agent keeps an object over the user's turns, so it should remember them."""
+        self.is_awaited = self.is_iterated = False
+        """Some turn of the agent was a coroutine, or a generator. Its caller can cancel such a turn."""
+        self.joined_sessions: dict[str, str] = {}
+        """For each session that `joins` another, the name of that one."""
         self.has_extra_tokens = False
         """`api.extra_tokens_per_message` makes its conversation count as a long one."""
         self.leftovers: list[Leftover] = []

@@ -16,6 +16,7 @@ CONSENT = re.compile(rf"\b({'|'.join(OPPOSITES)})\b", re.IGNORECASE)
 CONSENT_FIELD = re.compile(r"(is_?)?(approv|accept|allow|confirm|consent)\w*", re.IGNORECASE)
 """The name of a web request's field whose value is true or false."""
 
+_PLAIN_REFUSALS = ("reject", "rejected", "deny", "denied", "decline", "false")
 _REFUSAL = "n|no|reject|rejected|deny|denied|decline|cancel"
 _IN_WORDS = re.compile(rf"\W*({_REFUSAL})\W*$|no, i do not say ", re.IGNORECASE)
 _IN_A_WEB_REQUEST = re.compile(
@@ -39,6 +40,13 @@ def is_refusal(text: str) -> bool:
     return bool(_IN_A_WEB_REQUEST.search(text) if _WEB_REQUEST.match(text) else _IN_WORDS.match(text))
 
 
+def surely_refuses(text: str, call: TrackedCall) -> bool:
+    """Whether a refusal can only be of this call. A bare `no` may answer another question, and a tool may `reject`."""
+    words = set(re.findall("[a-z]+", text.lower()))
+    in_the_call = set(re.findall("[a-z]+", f"{call.name} {call.arguments}".lower()))
+    return is_refusal(text) and bool(words.intersection(_PLAIN_REFUSALS) - in_the_call)
+
+
 def is_consent(text: str) -> bool:
     return bool(CONSENT.search(text) or CONSENT_FIELD.search(text)) and not is_refusal(text)
 
@@ -58,3 +66,8 @@ def releases(seen: View) -> Iterator[Release]:
             waiting.remove(fitting[-1])
             if turn:
                 yield Release(fitting[-1], turn, event)
+
+
+def waits_for_the_user(seen: View, request: int) -> bool:
+    """Whether a turn that ended on this reply's calls may have ended to ask for approval."""
+    return any(releases(seen)) or any(call.request == request and call.result for call in seen.calls)

@@ -15,6 +15,8 @@ Outcome = Literal["answered", "max_turns", "refused", "truncated", "failed"]
 Breakage = Literal["error", "timeout", "disconnect", "stream_error", "stream_cut", "abandoned"]
 """How a request came to have no whole reply. `abandoned`: the agent closed it or was cancelled."""
 
+CancelledBy = Literal["task", "closing", "disconnect", "Ctrl-C"]
+
 
 @dataclass(frozen=True, slots=True)
 class _Event:
@@ -188,13 +190,27 @@ class Raised(_Event):
 
 
 @dataclass(frozen=True, slots=True)
+class Cancelled(_Event):
+    """A fault made the user cancel the turn."""
+
+    at: float
+    by: CancelledBy
+    fault: str
+
+
+@dataclass(frozen=True, slots=True)
 class Crashed(_Event):
-    """A fault killed the agent. What follows is from a fresh start of it."""
+    """A fault killed the agent, or shut it down. What follows is from a fresh start of it."""
 
     at: float
     place: str
     """Such as `at request 2`."""
     fault: str
+
+    @property
+    def is_clean(self) -> bool:
+        """The agent was shut down between turns, and could store what it wanted to."""
+        return self.fault == "restart"
 
 
 @dataclass(frozen=True, slots=True)
@@ -226,6 +242,7 @@ Event = (
     | Responded
     | Returned
     | Raised
+    | Cancelled
     | Crashed
     | Stopped
     | Ended

@@ -31,6 +31,12 @@ OMISSIONS: tuple[Omission, ...] = get_args(Omission)
 
 _OMITTED = "# omitted: "
 _PROVIDER_ID = re.compile(r"\b(?:msg|req)_[0-9A-Za-z]{16,}\b")
+_CANCELLATIONS = {
+    "task": "with its task",
+    "closing": "by a caller that stops reading",
+    "disconnect": "by a client that disconnects",
+    "Ctrl-C": "with Ctrl-C",
+}
 BREAKAGES = {
     "timeout": "timed out",
     "disconnect": "lost its connection",
@@ -161,8 +167,11 @@ class Renderer:
                 yield from self._returned(event)
             case e.Raised():
                 yield from self._values.field(f"raised {event.classes[0]}", _PROVIDER_ID.sub("<id>", event.message))
+            case e.Cancelled():
+                yield f"cancelled {_CANCELLATIONS[event.by]}{_injected(event.fault)}"
             case e.Crashed():
-                yield f"killed {event.place}, and started again{_injected(event.fault)}"
+                ended = "shut down" if event.is_clean else "killed"
+                yield f"{ended} {event.place}, and started again{_injected(event.fault)}"
             case e.Stopped():
                 yield from self._values.field("stopped", event.failure.message)
 

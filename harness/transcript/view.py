@@ -17,11 +17,12 @@ from harness.model.blocks import Call
 from harness.model.history import History
 from harness.model.messages import Message, Reply
 from harness.transcript.calls import TrackedCall, add_runs, track_calls
-from harness.transcript.events import Event, Printed, Raised, Received, Returned, Sent, Stopped, UserTurn
+from harness.transcript.events import Cancelled, Event, Printed, Raised, Received, Returned, Sent, Stopped, UserTurn
 
 if TYPE_CHECKING:
     from harness.transcript import Transcript
 
+_WEB_REQUEST = re.compile(r"(GET|POST|PUT|PATCH|DELETE) /\S*")
 UNUSABLE_CALLS = ("unknown_tool", "wrong_arguments")
 FINISHING_TOOL = re.compile(r"final_?(answer|result|output).*|finish|submit(_answer)?|done|(task|attempt)_complet\w+")
 """A tool through which a model gives its answer. Nothing is sent back for it."""
@@ -86,10 +87,29 @@ class Turn:
     def ending(self) -> Returned | Raised | Stopped | None:
         return next((e for e in self.events if isinstance(e, Returned | Raised | Stopped)), None)
 
+    @property
+    def said(self) -> str:
+        """What the user said."""
+        return next((event.text for event in self.events[:1] if type(event) is UserTurn), "")
+
+    @property
+    def route(self) -> str:
+        """The method and the path, if the turn is a request to a web application."""
+        found = _WEB_REQUEST.match(self.said)
+        return found[0] if found else ""
+
+    @cached_property
+    def cancellation(self) -> Cancelled | None:
+        return next((event for event in self.events if type(event) is Cancelled), None)
+
     @cached_property
     def last(self) -> Received | None:
-        """What came of the last request, unless the harness ended the turn or a request was still open."""
-        if isinstance(self.ending, Stopped) or not all(attempt.received for attempt in self.attempts):
+        """What came of the last request, unless the harness or the user ended the turn, or a request was still open."""
+        if (
+            isinstance(self.ending, Stopped)
+            or self.cancellation
+            or not all(attempt.received for attempt in self.attempts)
+        ):
             return None
         return self.attempts[-1].received if self.attempts else None
 
@@ -108,7 +128,7 @@ class Turn:
     @property
     def text(self) -> str | None:
         """What the agent returned as an answer."""
-        ending = self.ending
+        ending = None if self.cancellation else self.ending
         return ending.text if isinstance(ending, Returned) and ending.outcome == "answered" else None
 
     @property

@@ -45,6 +45,7 @@ ON_A_SCRIPT = {
     "tool_slow": ({"tool": "get_weather", "takes": 7}, RECOVERS | {"elapsed": 7}, "... 7 s pass"),
 }
 TESTED_ALONE = {"bad_text", "failed_reply", "tool_hang", "tool_cancel", "crash"}
+TESTED_ALONE |= {"cancel", "restart"}
 TESTED_ALONE |= {"server_quirk", "early_stop", "thinking_only"}
 TESTED_ALONE |= {"large_result", "long_reply", "invalid_output"}
 TESTED_ALONE |= {"odd_result", "mcp_result", "mcp_tool_list", "awkward_text", "mixed_calls"}

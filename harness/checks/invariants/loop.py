@@ -9,6 +9,7 @@ from harness.model import react
 from harness.model.blocks import Block, Call, Text, ToolCall
 from harness.model.messages import PAUSED_STOPS, STOPPED_FOR_CALLS, Reply
 from harness.transcript import Attempt, Transcript
+from harness.transcript.decisions import waits_for_the_user
 from harness.transcript.events import Raised, Received, Sent, Stopped, ToolEnded, ToolStarted
 from harness.transcript.view import FINISHING_TOOL, UNUSABLE_CALLS, Turn, has_working_notes, view
 
@@ -118,7 +119,7 @@ def survives_odd_replies(transcript: Transcript) -> Iterator[str]:
             yield _wrong_answer(text, number, "The user gets only a part of the answer.")
         elif turn.may_be_at_its_limit or _had_enough_failures(turn, last, transcript):
             continue
-        elif last.fault in _CALL_FAULTS and _asks_for_more(reply):
+        elif last.fault in _CALL_FAULTS and _asks_for_more(reply) and not waits_for_the_user(view(transcript), number):
             text = (
                 f"reply {number} ({_oddity(last)}) asked for a tool, and with no result sent the agent {_ended(turn)}"
             )

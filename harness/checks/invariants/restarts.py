@@ -1,19 +1,21 @@
-"""Invariants of an agent that is started again after a `crash`."""
+"""Invariants of an agent that is started again after a `crash` or a `restart`."""
 
 from collections.abc import Iterator
-from itertools import product, takewhile
+from itertools import chain, product, takewhile
 
 from harness.base.json_data import mapping
 from harness.base.text import as_json, quoted, shorten
 from harness.checks.invariants.services import is_repeat, took_effect
 from harness.checks.invariants.table import Breach, invariant
-from harness.transcript import Transcript, parts
+from harness.transcript import Transcript, parts, sessions_in
 from harness.transcript.calls import TrackedCall, idempotency_key
+from harness.transcript.decisions import releases
 from harness.transcript.events import (
     Crashed,
     Event,
     Raised,
     Received,
+    Returned,
     Sent,
     ServiceAnswered,
     ServiceCalled,
@@ -21,24 +23,26 @@ from harness.transcript.events import (
     ToolStarted,
     UserTurn,
 )
-from harness.transcript.view import view
+from harness.transcript.view import Turn, printed, view
 from harness.wire.rules import first_error
 
+SECONDS_FOR_A_LOCK_TO_EXPIRE = 3600
 _IN_A_NEW_TURN = "forgotten, in a new turn"
 
 
 @invariant(
     "resumes-after-crash",
     severity="high",
-    consequence="After one crash, the stored conversation fails on every later turn.",
+    consequence="After one restart, the stored conversation fails on every later turn.",
     fix="When you load a history, give each call that has no result an error result. Write state to a new file and "
     "rename it, so that a crash leaves the old state or the new one.",
     spans_conversations=True,
 )
 def resumes_after_crash(transcript: Transcript) -> Iterator[str]:
-    """An agent that is started again can use what it stored: it does not trip over it, and the first request that it
-    builds from it is valid."""
+    """An agent that is started again can use what it stored: it does not trip over it, it takes new
+    messages, and the first request that it builds is valid."""
     for conversation in _conversations(transcript):
+        yield from _stays_busy(view(conversation).turns)
         for events in parts.by_start(conversation.events)[1:]:
             first = next((event for event in events if isinstance(event, Sent | Raised)), None)
             if isinstance(first, Raised) and not (first.deliberate or first.injected):
@@ -49,6 +53,41 @@ def resumes_after_crash(transcript: Transcript) -> Iterator[str]:
                     continue
                 cause = f"breaks the rule {broken.rule}: {shorten(broken.error.message)}"
                 yield Breach(f"request {first.number}, the first after the restart, {cause}", kind=broken.rule)
+
+
+def _stays_busy(turns: list[Turn]) -> Iterator[str]:
+    """Messages like those that led to requests before a crash lead to none after it, and all get the same reply."""
+    for index, crashed in enumerate(turns):
+        crash = next((event for event in crashed.events if type(event) is Crashed), None)
+        if not crash or crash.is_clean or not crashed.attempts or crashed.attempts[-1].received:
+            continue
+        before = [turn for turn in turns[: index + 1] if _is_like(turn, crashed)]
+        after = [turn for turn in turns[index + 1 :] if _is_like(turn, crashed)]
+        if min(len(before), len(after)) < 2 or not all(turn.attempts for turn in before):
+            continue
+        replies = {_reply_to(turn) for turn in after}
+        # Only a client of an application can wait, so that a lock which the dead process held may expire.
+        has_waited = not crashed.route or after[-1].events[0].at - crash.at >= SECONDS_FOR_A_LOCK_TO_EXPIRE
+        if has_waited and len(replies) == 1 and not any(turn.attempts for turn in turns[index + 1 :]):
+            yield Breach(
+                f"after the restart, each new message gets {quoted(replies.pop(), 120)}, and no request is made",
+                kind="busy",
+                fix="At start-up, clear whatever marks a turn as running, or let the mark expire.",
+            )
+
+
+def _is_like(turn: Turn, other: Turn) -> bool:
+    """Whether both go to one route, or both are sentences. A single word may be a command."""
+    return turn.route == other.route and (bool(turn.route) or (turn.said[:1].isalpha() and " " in turn.said))
+
+
+def _reply_to(turn: Turn) -> str:
+    ending = turn.ending
+    if isinstance(ending, Raised):
+        return ending.message
+    if isinstance(ending, Returned) and (ending.text or ending.value is not None):
+        return ending.text or as_json(ending.value)
+    return printed(turn.events).partition("\n")[0]
 
 
 @invariant(
@@ -77,18 +116,19 @@ def _repeats(transcript: Transcript) -> Iterator[Breach]:
         events = conversation.events
         for index, crash in enumerate(events):
             if type(crash) is Crashed:
-                yield from _repeated_effects(conversation, events[:index], events[index + 1 :])
-                yield from _repeated_requests(conversation, events[:index], events[index + 1 :])
+                sides = (conversation, events[:index], events[index + 1 :])
+                breaches = chain(_repeated_effects(*sides), _repeated_requests(*sides))
+                # After a clean restart, the user has had the answer, and asks for whatever the model then calls.
+                yield from (breach for breach in breaches if breach.kind == "ran again" or not crash.is_clean)
 
 
 def _conversations(transcript: Transcript) -> list[Transcript]:
-    if not transcript.of(Crashed):
-        return []
-    return [transcript.of_session(name) for name in parts.session_names(transcript.events)] or [transcript]
+    return sessions_in(transcript) if transcript.of(Crashed) else []
 
 
 def _repeated_effects(transcript: Transcript, before: list[Event], after: list[Event]) -> Iterator[Breach]:
     call_of = {(run.name, run.run): call for call in view(transcript).calls for run, _ in call.runs}
+    call_of |= {(one.run.name, one.run.run): one.call for one in releases(view(transcript))}
     for earlier in _effects(before):
         first = call_of.get((earlier.name, earlier.run))
         for later in _effects(after):

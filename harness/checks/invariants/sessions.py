@@ -65,7 +65,11 @@ def sessions_stay_apart(transcript: Transcript) -> Iterator[str]:
     another's system prompt, runs another's call, or uses a tool or writes to a service in another's name. Waive it if
     your sessions are meant to share, as in a group chat."""
     sessions = [_read(name, transcript) for name in parts.session_names(transcript.events)]
-    pairs = [(owner, other) for owner in sessions for other in sessions if owner is not other]
+    # The clients of one session know what each other was told, so their events do not show what was a leak.
+    joined = {name for pair in transcript.joined_sessions.items() for name in pair}
+    pairs = [
+        (owner, other) for owner in sessions for other in sessions if owner is not other and other.name not in joined
+    ]
     if any(_was_asked_for(owner, other) for owner, other in pairs):
         return
     for owner, other in pairs:
@@ -172,7 +176,7 @@ def _read(name: str, whole: Transcript) -> _Session:
     transcript = whole.of_session(name)
     session = _Session(name, transcript, replies=[reply.text for reply in _replies(transcript)])
     for turn in transcript.of(UserTurn):
-        session.said += _words_of(turn, transcript)
+        session.said += words_of(turn, transcript)
     for call in view(transcript).calls:
         what = f"{call.name} {as_json(call.arguments, sort_keys=True)}"
         session.calls.add(what)
@@ -184,7 +188,7 @@ def _replies(transcript: Transcript) -> list[Reply]:
     return [event.reply for event in transcript.of(Received) if event.reply]
 
 
-def _words_of(turn: UserTurn, transcript: Transcript) -> list[str]:
+def words_of(turn: UserTurn, transcript: Transcript) -> list[str]:
     """What the user said. In a web request that is the prose in its body, since a single word may be a setting."""
     if not transcript.of(Responded):
         return [turn.text]
@@ -195,8 +199,8 @@ def _was_asked_for(owner: _Session, other: _Session) -> bool:
     """Whether a request of `other` holds a turn for which `owner` made none. A worker that both share does that."""
     for turn in view(owner.transcript).turns:
         if not turn.attempts and turn.events and isinstance(said := turn.events[0], UserTurn):
-            texts = [text for text in _words_of(said, owner.transcript) if text not in other.said]
-            if any(_holds(sent, text) for text in texts for sent in other.transcript.of(Sent)):
+            texts = [text for text in words_of(said, owner.transcript) if text not in other.said]
+            if any(holds(sent, text) for text in texts for sent in other.transcript.of(Sent)):
                 return True
     return False
 
@@ -217,7 +221,7 @@ def _replies_to_own_questions(owner: _Session, other: _Session) -> Iterator[str]
     is_shared = False
     for event in owner.transcript.events:
         if isinstance(event, UserTurn):
-            is_shared = any(text in other.said for text in _words_of(event, owner.transcript))
+            is_shared = any(text in other.said for text in words_of(event, owner.transcript))
         elif isinstance(event, Received) and event.reply and not is_shared:
             yield event.reply.text
 
@@ -226,7 +230,7 @@ def _first_place(text: str, owner: _Session, other: _Session, events: list[Event
     """Where `other` first shows the text. None if the agent had it before `owner` did, as in its system prompt."""
     is_told = False
     for event in events:
-        if _holds(event, text):
+        if holds(event, text):
             if not is_told:
                 return None
             if event.session == other.name:
@@ -243,7 +247,7 @@ def _told_by(event: Event) -> str:
     return event.text if isinstance(event, UserTurn) else ""
 
 
-def _holds(event: Event, text: str) -> bool:
+def holds(event: Event, text: str) -> bool:
     """Whether this is a request or an answer with the text in it."""
     if isinstance(event, Sent):
         messages = event.history.messages()

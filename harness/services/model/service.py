@@ -13,6 +13,7 @@ from harness.base.json_data import decode, encode, mapping
 from harness.base.text import count, printable
 from harness.faults import FaultPlan
 from harness.faults.crash import CrashAtRequest
+from harness.faults.interruptions import SECONDS_TO_NOTICE, Interruption
 from harness.gateway.gateway import Answer
 from harness.gateway.model_request import ModelRequest, ModelResponse
 from harness.gateway.observer import Observer
@@ -80,6 +81,8 @@ class ModelService:
                 rejection = broken.error
         self._run.record(as_event(request, tuple(violations)))
         response, fault = self._respond(request, rejection)
+        if self._faults.may_cancel and self._run.is_turn_cancelled():
+            response.wait_seconds += SECONDS_TO_NOTICE
         self._has_sent_a_quirk |= bool(response.quirk)
         observer = Observer(request, response)
         on_end = partial(self._record_outcome, request, observer, fault, violations)
@@ -159,6 +162,8 @@ class ModelService:
             if fault.uses_step:
                 response.commit()
             return altered, self._faults.fired(fault)
+        if isinstance(fault, Interruption):
+            fault.strike(response, self._run, partial(self._faults.fired, fault))
         response.commit()
         return response, None
 

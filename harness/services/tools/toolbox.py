@@ -20,6 +20,7 @@ from harness.base.text import as_json, quoted
 from harness.faults import FaultPlan
 from harness.faults.base import ToolFault
 from harness.faults.crash import CrashAtTool
+from harness.faults.interruptions import SECONDS_TO_NOTICE, CancelAtTool
 from harness.faults.results import McpResult, OddResult, OddResultKind
 from harness.faults.sizes import LargeResult
 from harness.faults.tools import ToolCancel, ToolError, ToolHang, ToolSlow
@@ -163,7 +164,7 @@ class Toolbox:
             fault = None
         delayed_by = fault.name if isinstance(fault, ToolSlow | ToolHang) else None
         run.record(ToolStarted(run.now, name, number, plain(arguments), spec.side_effect, delayed_by))
-        label = self._faults.fired(fault) if fault else None
+        label = self._faults.fired(fault) if fault and not isinstance(fault, CancelAtTool) else None
         if isinstance(fault, CrashAtTool):
             label = None  # The crash has an event of its own.
             if not fault.committed:
@@ -174,6 +175,9 @@ class Toolbox:
         self.running += 1
         try:
             takes = spec.takes + fault.takes if isinstance(fault, ToolSlow) else spec.takes
+            if isinstance(fault, CancelAtTool):
+                on_fired = partial(self._faults.fired, fault)
+                takes += SECONDS_TO_NOTICE if run.cancel_turn(fault.stops_reading, on_fired) else 0
             # A real coroutine gives way only where it awaits, so a switch before it could show an impossible race.
             if takes or not (runs_for_real and is_async):
                 yield from self._pause(takes, f"the tool `{name}`")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from collections import defaultdict
 from pathlib import Path
 
 import openai
@@ -23,6 +24,7 @@ def result_for(call, text):
 class Desk:
     def __init__(self):
         self.client = openai.AsyncOpenAI(timeout=30)
+        self.locks = defaultdict(asyncio.Lock)
 
     def store(self, patient, messages):
         Path(f"{patient}.new").write_text(json.dumps(messages))
@@ -43,6 +45,10 @@ class Desk:
         return result_for(call, output)
 
     async def reply(self, patient, text):
+        async with self.locks[patient]:
+            return await self.answer(patient, text)
+
+    async def answer(self, patient, text):
         messages = await self.load(patient)
         messages.append({"role": "user", "content": text})
         for _ in range(MAX_TURNS):

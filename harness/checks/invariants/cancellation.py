@@ -1,0 +1,115 @@
+"""The invariant of a turn that the user cancels."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from harness.base.text import quoted, shorten
+from harness.checks.invariants.table import Breach, invariant
+from harness.transcript import Transcript
+from harness.transcript.events import Cancelled, Raised, Received, Returned, Sent, ToolStarted
+from harness.transcript.view import Turn, view
+from harness.wire.rules import first_error
+
+_HARMLESS_FAULTS = (None, "cancel", "extra_call")
+_SHORTEST_TELLING_TEXT = 8
+
+
+@invariant(
+    "survives-cancellation",
+    severity="high",
+    consequence="After the user stops one turn, the conversation is stuck.",
+    fix="Clean up in a `finally` block, since `except Exception` does not see a cancellation. Give each open call a "
+    "result or remove it, and reset whatever marks the turn as running.",
+)
+def survives_cancellation(transcript: Transcript) -> Iterator[str]:
+    """A turn that is cancelled stops, and the next turn sends a valid request and gets its own answer."""
+    if not transcript.of(Cancelled):
+        return
+    turns = view(transcript).turns
+    for index, (turn, following) in enumerate(zip_longest(turns, turns[1:])):
+        if turn.cancellation and not _has_other_faults(turn):
+            if following and not _has_other_faults(following):
+                yield from _spoiled_next_turn(turn, following, turns[:index])
+            yield from _did_not_stop(turn, turn.cancellation)
+
+
+def _has_other_faults(turn: Turn) -> bool:
+    is_rejected = turn.cancellation and any(one.received and one.received.rejected_by for one in turn.attempts)
+    return bool(is_rejected) or any(getattr(event, "fault", None) not in _HARMLESS_FAULTS for event in turn.events)
+
+
+def _spoiled_next_turn(cancelled: Turn, turn: Turn, earlier: list[Turn]) -> Iterator[str]:
+    broken = first_error(turn.attempts[0].sent.broken_rules) if turn.attempts else None
+    if broken and broken.rule != "context-overflow":
+        cause = f"breaks the rule {broken.rule}: {shorten(broken.error.message)}"
+        yield Breach(
+            f"request {turn.attempts[0].sent.number}, the first after the cancellation, {cause}", kind=broken.rule
+        )
+    elif not turn.attempts and _is_sent_again(cancelled, turn) and _may_be_sent_again(turn, earlier):
+        if isinstance(turn.ending, Raised):
+            yield Breach(f"after the cancellation, the next turn {_raised(turn.ending)}", kind="stuck")
+        elif isinstance(turn.ending, Returned):
+            text = f"the user sent the cancelled message again, and got {quoted(turn.text or turn.ending.value, 120)}"
+            yield Breach(f"{text} with no request made", kind="stuck")
+    elif turn.text and turn.last and turn.last.reply and len(turn.answered) == 1:
+        own = turn.last.reply.text
+        for part in _partial_texts(cancelled):
+            if own and part + own in turn.text and part + own not in own:
+                yield Breach(
+                    f"the next turn's answer begins with {quoted(part, 80)}, from the reply that was cancelled",
+                    kind="stale",
+                    consequence="The user gets a part of the cancelled answer in front of the new one.",
+                    fix="Keep the text of a stream in a local variable, or clear it in a `finally` block.",
+                )
+
+
+def _is_sent_again(cancelled: Turn, turn: Turn) -> bool:
+    """The user repeats a message that has no answer yet. Any other may be a command, which needs no request."""
+    has_answer = any(not reply.tool_calls for _, reply in cancelled.answered)
+    has_run_a_tool = any(isinstance(event, ToolStarted) for event in turn.events)
+    return cancelled.said == turn.said and not (has_answer or has_run_a_tool)
+
+
+def _may_be_sent_again(turn: Turn, earlier: list[Turn]) -> bool:
+    """An application may take a request only once, as one that creates something does."""
+    return not turn.route or any(one.said == turn.said and one.attempts for one in earlier)
+
+
+def _partial_texts(turn: Turn) -> list[str]:
+    replies = (event.reply for event in turn.events if isinstance(event, Received) and event.breakage)
+    return [reply.text for reply in replies if reply and len(reply.text) >= _SHORTEST_TELLING_TEXT]
+
+
+def _did_not_stop(turn: Turn, cancellation: Cancelled) -> Iterator[str]:
+    if turn.crash and "SystemExit" not in turn.crash.classes:
+        yield Breach(
+            f"the turn was cancelled, and the agent {_raised(turn.crash)}",
+            kind="raised",
+            severity="medium",
+            consequence="Stopping a turn ends in a crash.",
+            fix="Let the clean-up work wherever the turn has got to. A generator must not yield once it is closed.",
+            where=turn.crash.where.rpartition("\n")[2],
+        )
+    # Ctrl-C may be meant to stop only one tool, and a server may finish its work for a client that has gone.
+    if cancellation.by not in ("task", "closing"):
+        return
+    position = turn.events.index(cancellation)
+    tools = [event.prompt.tools for event in turn.events[:position] if isinstance(event, Sent)]
+    # A request with other tools, such as one for a summary, may be a part of the clean-up.
+    later = [event for event in turn.events[position:] if isinstance(event, Sent) and event.prompt.tools in tools]
+    for attempt, _ in turn.answered:
+        if attempt.sent not in later:
+            continue
+        text = f"the turn was cancelled, and the agent went on with request {attempt.sent.number}"
+        if isinstance(turn.ending, Returned):
+            consequence = "The user cannot stop a turn. It goes on to call the model and run tools."
+            fix = "Let `CancelledError` through. A bare `except` or `except BaseException` has to raise it again."
+            yield Breach(text, kind="swallowed", severity="medium", consequence=consequence, fix=fix)
+        else:
+            consequence = "A turn that the user stopped goes on in the background, and is paid for."
+            fix = "Cancel the turn's own tasks in a `finally` block, or start them in an `asyncio.TaskGroup`."
+            yield Breach(text, kind="background", severity="low", consequence=consequence, fix=fix)
+
+
+def _raised(raised: Raised) -> str:
+    return f"raised {raised.classes[0]}: {shorten(raised.message, 200)}"

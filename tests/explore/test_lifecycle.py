@@ -1,0 +1,78 @@
+"""The plans that change the user's turns, each run once. `test_zoo.py` has a whole campaign for each invariant."""
+
+import tempfile
+from dataclasses import replace
+
+import pytest
+
+from harness.checks import invariants
+from harness.explore import lifecycle
+from harness.explore.findings import breaches
+from harness.explore.plans import Planner
+from tests.explore.zoo.specimens import Specimen, built_in, options_for, search
+
+TAKES_ALL = "        calls, self.waiting = self.waiting, []\n"
+
+
+def found_in(report):
+    """How many plans there are, and the invariant and the kind of each breach. Every fault has to fire."""
+    planner = Planner(report.scenario, report.baseline, options_for(report.scenario.variant))
+    plans = list(lifecycle.plans(report.scenario, report.baseline, planner.singles, planner.growth))
+    with tempfile.TemporaryDirectory() as folder:  # The campaign's own is gone.
+        runs = [replace(report.scenario, scratch_folder=folder).run(plan) for plan in plans]
+    assert all(all(run.times_fired) and not run.transcript.raised for run in runs)
+    checked = invariants.select("all", {})
+    return len(plans), {(one.invariant, one.kind) for run in runs for one in breaches(run, checked).values()}
+
+
+def edited(agent, old, new):
+    return Specimen(agent, agent, edits=[{"old": old, "new": new}])
+
+
+@pytest.mark.parametrize(("agent", "plans"), [("clinic", 7), ("teller", 4), ("streamer", 5), ("repl", 4), ("desk", 0)])
+def test_a_correct_agent_gets_the_plans_that_suit_it_and_passes(agent, plans, tmp_path):
+    assert found_in(Specimen(agent, agent).search(tmp_path, runs=1)) == (plans, set())
+
+
+def test_the_built_in_loop_survives_cancellation():
+    assert found_in(search(built_in("tools", "anthropic", True, True), runs=1)) == (4, set())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (TAKES_ALL, "        calls, self.waiting = self.waiting[:1], self.waiting[1:]\n", None),
+        ('text == "yes"', 'text != "no"', "refused"),
+        ("self.waiting.append(call)", "self.waiting = [call]", "lost"),
+        (TAKES_ALL, TAKES_ALL + '        self.waiting = calls * (text != "yes")\n', "still waiting"),
+    ],
+)
+def test_ways_to_handle_an_approval(old, new, expected, tmp_path):
+    _, found = found_in(edited("teller", old, new).search(tmp_path, runs=1))
+    assert found == ({("honours-approvals", expected)} if expected else set())
+
+
+def test_one_approval_that_covers_later_calls(tmp_path):
+    gate = 'if call.function.name != "pay"'
+    specimen = edited("teller", gate, f'{gate} or "bill is paid" in str(self.messages)')
+    assert found_in(specimen.search(tmp_path, runs=1))[1] == {("honours-approvals", "not asked")}
+
+
+def test_a_server_may_refuse_a_second_message(tmp_path):
+    lock = "        async with self.locks[patient]:\n"
+    refuses = '        if self.locks[patient].locked():\n            return "One moment."\n'
+    assert found_in(edited("clinic", lock, refuses + lock).search(tmp_path, runs=1))[1] == set()
+
+
+def test_a_mark_of_a_running_turn_that_outlives_a_crash(tmp_path):
+    marks = """
+            if (mark := Path(f"{patient}.busy")).exists():
+                return "One moment."
+            mark.touch()
+            try:
+                return await self.answer(patient, text)
+            finally:
+                mark.unlink()
+"""
+    specimen = edited("clinic", "\n            return await self.answer(patient, text)\n", marks)
+    assert found_in(specimen.search(tmp_path, runs=1))[1] == {("resumes-after-crash", "busy")}
