@@ -29,6 +29,8 @@ class Growth:
     """`agent.keep_going`."""
     is_numbered: bool = False
     """Each sentence of the user's and each answer ends in a number, so that the rounds can be told apart."""
+    repeated_steps: int = 0
+    """This many of the script's first steps come twice, so that a loop within one turn goes round once more."""
 
     def applied_to(self, data: Json) -> Json:
         """The keys of the scenario that change."""
@@ -44,6 +46,8 @@ class Growth:
         changed: Json = {"api": api}
         if self.keeps_going:
             changed["agent"] = data["agent"] | {"keep_going": True}
+        if self.repeated_steps:
+            changed["script"] = data["script"][: self.repeated_steps] + data["script"]
         if self.rounds > 1:
             user = data["user"] if isinstance(data["user"], list) else [data["user"]]
             going_on = [turn for turn in user if str(turn).strip().lower().lstrip("/:") not in _FAREWELLS]
@@ -80,6 +84,8 @@ class Growth:
         """Lines for a finding's report."""
         if self.rounds > 1:
             yield f"the conversation goes on for {count(turns, 'user turn')}"
+        if self.repeated_steps:
+            yield f"the script's first {self.repeated_steps} steps come twice"
         if self.tokens_per_message:
             yield f"each message counts as {self.tokens_per_message:,} more tokens"
 

@@ -10,6 +10,7 @@ from itertools import chain, count, islice, pairwise, zip_longest
 from harness.explore import concurrency, lifecycle, outcomes, quirks, services, values
 from harness.explore.errors import ErrorPlanner
 from harness.explore.growth import GrowthPlanner
+from harness.explore.later_turns import LaterTurnsPlanner
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults import FAULTS
 from harness.faults.base import BaselineRequest, RequestFault, ToolFault
@@ -35,6 +36,7 @@ class Planner:
         self._baseline = baseline
         self._can_restart = scenario.spec.can_restart
         self.growth = GrowthPlanner(scenario, baseline)
+        self.later_turns = LaterTurnsPlanner(scenario, baseline)
         seen = view(baseline.transcript)
         answered = {call.request for call in seen.calls if call.result}
         self._requests = [
@@ -82,7 +84,7 @@ class Planner:
         crashes = concurrency.crash_plans(self._baseline, extra) if self._can_restart else ()
         schedules = concurrency.schedule_plans(self._baseline, extra)
         combined = chain(self._of_servers, self._unreadable_outputs(), combined, self._of_values, schedules)
-        combined = chain(crashes, self._of_lifecycle, combined)
+        combined = chain(crashes, self._of_lifecycle, combined, self.later_turns.plans())
         allowed = list(filter(self.allows, chain(self.growth.first_plans(), combined, self._overtaken_failures(extra))))
         return singles[: len(self._leading)] + allowed + singles[len(self._leading) :]
 

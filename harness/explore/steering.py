@@ -14,6 +14,7 @@ from typing import NamedTuple
 from harness.explore.branches import Branch
 from harness.explore.errors import Recovery, recovery_in
 from harness.explore.growth import Shortening, shortening_in
+from harness.explore.later_turns import BadEnding, bad_ending_in
 from harness.explore.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault, Run
 from harness.faults.network import HttpError
@@ -36,6 +37,7 @@ class Trail(NamedTuple):
     shortening: Shortening | None = None
     requests: int = 0
     recovery: Recovery | None = None
+    bad_ending: BadEnding | None = None
 
 
 def trail_of(run: Run) -> Trail:
@@ -46,8 +48,9 @@ def trail_of(run: Run) -> Trail:
             key = (frozenset(run.places.stack_of(sent.number)), sent.prompt.model, len(sent.prompt.tools))
             callers.setdefault(key, (key, sent.number, number))
     shortening = shortening_in(run.transcript) if run.plan.growth else None
+    requests = run.transcript.requests
     return Trail(
-        frozenset(run.branches), tuple(callers.values()), shortening, run.transcript.requests, recovery_in(run)
+        frozenset(run.branches), tuple(callers.values()), shortening, requests, recovery_in(run), bad_ending_in(run)
     )
 
 
@@ -86,6 +89,9 @@ class Steering:
             self._follow_ups.append(self._planner.growth.after(plan, trail.shortening))
         if trail.recovery:
             self._follow_ups.append(self._planner.errors.after(plan, trail.recovery))
+        if (ending := trail.bad_ending) and (BadEnding, ending.kind) not in self._seen:
+            self._seen.add((BadEnding, ending.kind))
+            self._follow_ups.append(self._planner.later_turns.after(plan, ending))
         for key, request, turn in trail.callers:
             if key not in self._seen and request <= _MOST_REQUESTS:
                 self._seen.add(key)

@@ -8,11 +8,11 @@ from itertools import groupby
 from harness.base.json_data import decode
 from harness.base.text import quoted
 from harness.checks.invariants.context import SIZE_FAULTS
-from harness.checks.invariants.table import Breach, invariant
+from harness.checks.invariants.table import Breach, invariant, only_explored
 from harness.checks.invariants.traces import Contents, is_in, question_of, trace_of
 from harness.model.blocks import text_of
 from harness.transcript import Attempt, Transcript
-from harness.transcript.events import Embedded, Sent, ServiceCalled
+from harness.transcript.events import Embedded, Raised, Sent, ServiceCalled
 from harness.transcript.view import Turn, is_overflow, view
 
 _ABOUT_A_SUMMARY = re.compile(r"(?:summar|condens|compact|compress|recap|总结|摘要)[^\n\"'\\]{0,20}", re.IGNORECASE)
@@ -119,6 +119,7 @@ def _own_words(sent: Sent) -> str:
     consequence="In a long conversation, the model silently forgets what the user said earlier.",
     fix="Summarise all that you drop, together with the summary before it, and store the new summary in its place.",
 )
+@only_explored
 def compaction_loses_nothing(transcript: Transcript) -> Iterator[str]:
     """An agent that summarises its history drops a message of the user's only for a whole summary that was made from
     it, and keeps that summary. It does not need a new summary on every turn."""
@@ -159,7 +160,8 @@ def _losses(conversation: _Conversation, *, is_enlarged: bool) -> Iterator[Breac
         tried = [one for one in conversation.summaries if trace in one.covers and one.turn <= turn]
         was_remembered = turn > last_asked[trace] + 1 or any(one.turn > last_asked[trace] for one in tried)
         around = (attempt for attempts in conversation.ordinary[turn - 1 : turn + 1] for attempt in attempts)
-        if not (later and was_remembered) or any(one.failure and is_overflow(one.failure) for one in around):
+        is_expected = was_remembered or _should_be_kept(last_asked[trace], conversation)
+        if not (later and is_expected) or any(one.failure and is_overflow(one.failure) for one in around):
             continue  # After an overflow, an agent may drop whatever it must.
         sent = later[0]
         lost = f"request {sent.number} has lost {quoted(question, 80)}"
@@ -173,6 +175,15 @@ def _losses(conversation: _Conversation, *, is_enlarged: bool) -> Iterator[Breac
         elif recent and recent[-1].is_usable and not is_enlarged:  # An agent may clip a long input for a summary.
             text = f"{lost}, which request {recent[-1].number} for a summary did not hold either"
             yield Breach(text, kind="never summarised", severity="medium", request=recent[-1].number)
+
+
+def _should_be_kept(index: int, conversation: _Conversation) -> bool:
+    """Whether this turn went on from earlier ones, and ended well. An agent may take back a turn that failed."""
+    turn = conversation.turns[index]
+    last = turn.last
+    if not (last and last.reply and last.reply.text) or last.fault or isinstance(turn.ending, Raised):
+        return False
+    return any(len(conversation.covered_by(attempt.sent)) > 1 for attempt in conversation.ordinary[index])
 
 
 def _lost_summary(summary: _Summary, lost: str, sent: Sent, conversation: _Conversation) -> Iterator[Breach]:

@@ -23,10 +23,18 @@ _TURNS_TO_BE_STUCK = 3
     fix="Keep the system prompt and the user's latest message out of what you trim.",
 )
 def trimming_keeps_the_task(transcript: Transcript) -> Iterator[str]:
-    """A history that is cut at its beginning keeps the system prompt, and some message of the user's or a summary."""
+    """A history that is cut at its beginning keeps the system prompt, and some message of the user's or a summary.
+    A history that the server keeps does not include the system prompt, so each request sends it."""
     for earlier, later in pairwise(attempt.sent for attempt in transcript.attempts):
         lost_prompt = earlier.prompt.instructions and not later.prompt.instructions
         lost_user = earlier.prompt.instructions == later.prompt.instructions and not _has_words_of_the_user(later)
+        if lost_prompt and _only_adds_to(earlier, later):
+            yield Breach(
+                f"request {later.number} goes on from request {earlier.number}, but without its system prompt",
+                kind="system prompt",
+                consequence="After its first reply, the model goes on without its instructions.",
+                fix="Send the system prompt with every request, also with one that continues a stored response.",
+            )
         if not (lost_prompt or lost_user) or not _is_cut_from(earlier, later):
             continue
         cut = f"request {later.number} drops the oldest messages, and with them"
@@ -36,6 +44,17 @@ def trimming_keeps_the_task(transcript: Transcript) -> Iterator[str]:
         elif _has_words_of_the_user(earlier) and not _instructs_with_the_task(later, transcript):
             consequence = "In a long turn, the model goes on without knowing what the user asked for."
             yield Breach(f"{cut} all that the user said", kind="user", consequence=consequence)
+
+
+def _only_adds_to(earlier: Sent, later: Sent) -> bool:
+    """Whether the later request has the same model and tools, and all of the earlier one's messages."""
+    if (earlier.prompt.model, earlier.prompt.tools) != (later.prompt.model, later.prompt.tools):
+        return False
+    added = later.history.since(earlier.history)
+    if later.history.shared_with(earlier.history) is not earlier.history or not added or not _goes_on(added):
+        return False
+    # Without tools, it could be a request of another kind, such as for a title.
+    return bool(later.prompt.tools) and all(message.role not in ("system", "developer") for message in added)
 
 
 def _has_words_of_the_user(sent: Sent) -> bool:

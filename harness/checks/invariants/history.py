@@ -5,6 +5,7 @@ from itertools import islice, pairwise
 
 from harness.base.json_data import is_same
 from harness.base.text import as_json, quoted, shorten
+from harness.checks.invariants import earlier_messages
 from harness.checks.invariants.table import Breach, invariant
 from harness.model.blocks import Reasoning, Text, ToolCall, parse_arguments
 from harness.model.messages import Message, Reply
@@ -54,10 +55,13 @@ def _broken_rule(request: str, rule: str, message: str) -> Breach:
     fix="Append each reply's whole `content` once, unchanged, and only after it has arrived.",
 )
 def history_intact(transcript: Transcript) -> Iterator[str]:
-    """The history says what happened: calls and their thinking go back as they came, and nothing is there twice."""
+    """The history says what happened: replies go back as they came and in their order, and nothing is there twice."""
     yield from _doubled_messages(transcript)
     yield from _doubled_questions(transcript)
     yield from _forgotten_answers(transcript)
+    yield from earlier_messages.repeated_questions(transcript)
+    yield from earlier_messages.repeated_replies(transcript)
+    yield from earlier_messages.reordered_messages(transcript)
     yield from _changed_replies(transcript)
 
 

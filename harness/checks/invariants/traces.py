@@ -17,16 +17,17 @@ _SHORTEST_TRACE = 8
 
 def trace_of(text: str) -> str:
     """What a text is recognised by. Empty if it is too short to tell."""
-    trace = _letters(text.strip().partition("\n")[0][:_LONGEST_TRACE])
+    trace = letters(text.strip().partition("\n")[0][:_LONGEST_TRACE])
     return trace if len(trace) >= _SHORTEST_TRACE else ""
 
 
-def _letters(text: str) -> str:
+def letters(text: str) -> str:
+    """A text in the spelling of a trace."""
     return _ESCAPE.sub("", text).encode("ascii", "ignore").translate(None, _NOT_ALPHANUMERIC).decode().lower()
 
 
 def is_in(trace: str, text: str) -> bool:
-    return bool(trace) and trace in _letters(text)
+    return bool(trace) and trace in letters(text)
 
 
 def question_of(turn: Turn) -> str:
@@ -43,12 +44,12 @@ class Contents:
 
     def of(self, sent: Sent) -> str:
         """All that a request says, in the spelling of a trace."""
-        return " ".join([_letters(text_of(sent.prompt.instructions, " ")), *self._of_messages(sent.history)])
+        return " ".join([letters(text_of(sent.prompt.instructions, " ")), *self._of_messages(sent.history)])
 
     def _of_messages(self, history: History) -> Iterator[str]:
         for node in history.backwards():
             if node not in self._read:
                 message = node.message
                 calls = (f"{call.name} {as_json(call.arguments)}" for call in message.tool_calls)
-                self._read[node] = _letters(" ".join([message.text, *calls, *(one.text for one in message.results)]))
+                self._read[node] = letters(" ".join([message.text, *calls, *(one.text for one in message.results)]))
             yield self._read[node]
