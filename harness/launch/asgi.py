@@ -117,6 +117,8 @@ class _Server:
                 await asyncio.sleep(turn.after + _SETTLING_SECONDS)
             if index and run.is_restart_due:
                 break
+            if not run.has_sessions:  # Where turns overlap, it is not known which one started a task.
+                self._simulation.leftovers.begin_turn(asyncio.get_running_loop())
             run.record(UserTurn(run.now, str(turn)))
             headers = [(name.encode(), value.encode()) for name, value in turn.headers.items()]
             request = httpx2.Request(

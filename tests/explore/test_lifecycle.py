@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import harness
 from harness.checks import invariants
 from harness.explore import lifecycle
 from harness.explore.findings import breaches
@@ -76,3 +77,32 @@ def test_a_mark_of_a_running_turn_that_outlives_a_crash(tmp_path):
 """
     specimen = edited("clinic", "\n            return await self.answer(patient, text)\n", marks)
     assert found_in(specimen.search(tmp_path, runs=1))[1] == {("resumes-after-crash", "busy")}
+
+
+APPLICATION = """
+import asyncio, contextlib, json, uuid
+import anthropic
+client = anthropic.AsyncAnthropic()
+chats, lock = {}, asyncio.Lock()
+async def app(scope, receive, send):
+    if scope["type"] != "http":
+        return
+    key = dict(scope["headers"]).get(b"cookie", f"chat={uuid.uuid4()}".encode())
+    said = {"role": "user", "content": json.loads((await receive())["body"])["text"]}
+    async with GUARD:
+        messages = [*chats.get(key, []), said]
+        reply = await client.messages.create(model="claude-sonnet-5", max_tokens=9, messages=messages)
+        chats[key] = [*messages, {"role": "assistant", "content": reply.content}]
+    await send({"type": "http.response.start", "status": 200, "headers": [(b"set-cookie", key)]})
+    await send({"type": "http.response.body", "body": reply.content[0].text.encode()})
+"""
+
+
+@pytest.mark.parametrize(
+    ("guard", "expected"), [("lock", set()), ("contextlib.nullcontext()", {("keeps-overlapping-messages", "")})]
+)
+def test_two_requests_with_one_cookie(guard, expected, tmp_path):
+    (tmp_path / "api.py").write_text(APPLICATION.replace("GUARD", guard))
+    user = [{"post": "/chat", "json": {"text": "Where is my order?"}}]
+    scenario = harness.load({"agent": {"asgi": f"{tmp_path}/api.py:app"}, "user": user, "script": [{"say": "Here."}]})
+    assert found_in(search(scenario, runs=1)) == (2, expected)

@@ -136,3 +136,21 @@ def test_a_client_that_disconnects_ends_a_streamed_response(project):
 def test_a_fault_that_cannot_strike_is_rejected(agent, fault, message):
     with pytest.raises(InvalidInput, match=message):
         harness.load({"agent": agent, "user": "Hi", "script": [{"say": "Hello"}], "faults": [fault]})
+
+
+def test_work_that_goes_on_in_the_background(project):
+    source = awaited().replace("async def run(", "async def work(")
+    source += "async def run(text): return await asyncio.shield(work(text))"
+    assert "went on with request 2" in project.fails(source, faults=[{"cancel": {"tool": "pay"}}], **PAYING)
+
+
+def test_a_generator_that_yields_while_it_is_closed(project):
+    source = """
+    def run(text):
+        try:
+            yield say(text)
+        finally:
+            yield "The end."
+    """
+    faults = [{"cancel": {"request": 1, "stops_reading": True}}]
+    assert "ignored GeneratorExit" in project.fails(source, faults=faults, **CHECKED)

@@ -87,3 +87,11 @@ def test_a_conversation_that_is_stored_only_at_exit(project):
     keys = RESTARTS | {"faults": [{"restart": {"request": 2}}, {"crash": {"request": 4}}]}
     assert "lacks a turn that was over before the crash" in project.fails(STORES, **keys)
     project.passes(STORES.replace("    return answer", "    save()\n    return answer"), **keys)
+
+
+def test_a_history_that_was_shortened_comes_back_whole(project):
+    source = STORES.replace("ask(messages,", "ask(messages[:] if len(messages) == len(stored) + 1 else messages[-3:],")
+    script = [{"say": f"Answer number {number}"} for number in range(7)]
+    keys = {"user": [f"Question number {number}" for number in range(7)], "script": script}
+    keys["faults"] = [{"restart": {"request": 6}}]
+    assert "holds 13 messages, where the agent had kept to 3" in project.fails(source, **RESTARTS | keys)

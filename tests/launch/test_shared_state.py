@@ -81,3 +81,25 @@ def test_a_request_that_is_sent_again_after_a_crash(project, headers, is_repeate
         expect={"invariants": ["at-most-once-after-crash"]},
     )
     assert ["sent it again after the restart" in failure for failure in result.failures] == [True] * is_repeated
+
+
+@pytest.mark.parametrize(("paths", "is_found"), [(("/a", "/a"), True), (("/a", "/b"), False)])
+def test_an_application_that_leaves_an_endless_task_with_each_turn_of_a_conversation(project, paths, is_found):
+    source = """
+    import asyncio
+    chats, tasks = {}, []
+    async def keep_typing():
+        while True:
+            await asyncio.sleep(5)
+    async def app(scope, receive, send):
+        if scope["type"] == "http":
+            tasks.append(asyncio.create_task(keep_typing()))
+            messages = chats.setdefault(scope["path"], [])
+            messages.append({"role": "user", "content": "Hi"})
+            messages.append({"role": "assistant", "content": ask(messages).content[0].text})
+            await send({"type": "http.response.start", "status": 200})
+            await send({"type": "http.response.body", "body": b"Done"})
+    """
+    user = [{"post": path} for path in paths]
+    result = project.run(source, agent={"asgi": "bot.py:app"}, user=user, expect={"invariants": "all"})
+    assert ["2 turns each left a task" in failure for failure in result.failures] == [True] * is_found

@@ -23,7 +23,11 @@ def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
     turns = [turn for turn in view(transcript).turns if isinstance(turn.events[0], UserTurn)]
     for work in transcript.leftovers:
         alike = {other.turn for other in transcript.leftovers if other.function == work.function and other.is_endless}
-        if work.is_endless and len(alike) > 1:
+        if (
+            work.is_endless
+            and len(alike) > 1
+            and _is_one_conversation([turns[number - 1] for number in sorted(alike) if number <= len(turns)])
+        ):
             yield Breach(f"{len(alike)} turns each left {work.description}", kind=work.function, where=work.where)
         elif not work.is_usual and work.turn <= len(turns):
             yield from _after_a_failure(work, turns[work.turn - 1])
@@ -39,7 +43,18 @@ def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
             )
 
 
+def _is_one_conversation(turns: list[Turn]) -> bool:
+    """An application may keep a task for each of its conversations, so there its turns have to continue each other."""
+    if not any(turn.route for turn in turns):
+        return True
+    lengths = [turn.attempts[0].sent.history.length for turn in turns if turn.attempts]
+    return len({turn.route for turn in turns}) == 1 and len(set(lengths)) > 1
+
+
 def _after_a_failure(work: Leftover, turn: Turn) -> Iterator[str]:
+    # A server may finish its work for a client that has gone, and may start a lasting worker at any request.
+    if turn.route and (turn.cancellation or not work.late_action):
+        return
     has_failed = not isinstance(turn.ending, Returned)  # A cancelled turn has no ending.
     how = f"raised {turn.ending.classes[0]}" if isinstance(turn.ending, Raised) else "went wrong"
     if work.late_action and has_failed:
