@@ -148,9 +148,10 @@ def faults() -> Iterator[str]:
             if name == "server_quirk":
                 yield table(["`kind`", "The reply"], ([f"`{kind}`", quirk.what] for kind, quirk in QUIRKS.items()))
     yield "## Faults of the agent's process"
-    yield "### `crash`"
-    yield prose(resolved(entries["crash"])["description"])
-    yield keys(resolved(entries["crash"]))
+    for name in ("crash", "cancel"):
+        yield f"### `{name}`"
+        yield prose(resolved(entries[name])["description"])
+        yield keys(resolved(entries[name]))
 
 
 def rules() -> Iterator[str]:

@@ -70,8 +70,9 @@ def _refusal_for(yes: Any) -> Any:
     """The turn with no in place of yes. None if that is not a plain refusal."""
     if isinstance(yes, str):
         return _opposite(yes) if is_refusal(_opposite(yes)) else "no"
-    no = {key: value if key == "headers" else _negated(key, value) for key, value in yes.items()}
-    return no if no != yes else None
+    # If the body holds the decision, the path is the same for both.
+    keys = sorted(yes.keys() - {"headers"}, key=lambda key: (key != "json", key))
+    return next((no for key in keys if (no := yes | {key: _negated(key, yes[key])}) != yes), None)
 
 
 def _negated(key: str, value: Any) -> Any:

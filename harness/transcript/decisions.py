@@ -13,7 +13,7 @@ OPPOSITES |= {"approve": "reject", "approved": "rejected", "accept": "reject", "
 """Each word of consent, with the refusal that goes with it."""
 
 CONSENT = re.compile(rf"\b({'|'.join(OPPOSITES)})\b", re.IGNORECASE)
-CONSENT_FIELD = re.compile(r"(is_?)?(approv|accept|allow|confirm|consent)\w*", re.IGNORECASE)
+CONSENT_FIELD = re.compile(r"((is_?)?(approv|accept|allow|confirm|consent)\w*|\bok\b)", re.IGNORECASE)
 """The name of a web request's field whose value is true or false."""
 
 _PLAIN_REFUSALS = ("reject", "rejected", "deny", "denied", "decline", "false")

@@ -7,9 +7,11 @@ import pytest
 
 import harness
 from harness.checks import invariants
-from harness.explore import lifecycle
+from harness.explore import approvals, lifecycle
 from harness.explore.findings import breaches
 from harness.explore.plans import Planner
+from harness.launch.web_request import WebRequest
+from harness.transcript.decisions import is_consent, is_refusal
 from tests.explore.zoo.specimens import Specimen, built_in, options_for, search
 
 TAKES_ALL = "        calls, self.waiting = self.waiting, []\n"
@@ -106,3 +108,19 @@ def test_two_requests_with_one_cookie(guard, expected, tmp_path):
     user = [{"post": "/chat", "json": {"text": "Where is my order?"}}]
     scenario = harness.load({"agent": {"asgi": f"{tmp_path}/api.py:app"}, "user": user, "script": [{"say": "Here."}]})
     assert found_in(search(scenario, runs=1)) == (2, expected)
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        ("approve", "reject"),
+        ("Yes, please.", "no"),
+        ({"post": "/approve/7"}, {"post": "/reject/7"}),
+        ({"post": "/approve/7", "json": {"ok": True}}, {"post": "/approve/7", "json": {"ok": False}}),
+        ({"post": "/7", "json": {"decision": "allow"}}, {"post": "/7", "json": {"decision": "deny"}}),
+    ],
+)
+def test_the_refusal_that_goes_with_a_consent(yes, no):
+    assert approvals._refusal_for(yes) == no
+    said = [turn if isinstance(turn, str) else str(WebRequest(**turn)) for turn in (yes, no)]
+    assert [(is_consent(text), is_refusal(text)) for text in said] == [(True, False), (False, True)]
