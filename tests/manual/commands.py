@@ -3,6 +3,7 @@
 import ast
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -62,6 +63,7 @@ def in_tested_blocks(text):
     return [command for block in blocks for command in in_block("console", block.content)]
 
 
+@cache
 def words_of(command):
     """Returns the program, and the set of the other words. A variable counts by its name, and each extra as a word."""
     words = shlex.split(re.sub(r"^echo \w+ \| |^\((.*)\)$", r"\1", command), comments=True)

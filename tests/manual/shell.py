@@ -74,6 +74,9 @@ def become(command, typed, output):
     if words[0] == "harness":
         sys.argv = words
         return main()
+    if words[0] == "pytest":  # It would reuse a test module that this suite has collected under other variables.
+        for name in [name for name in sys.modules if name.rpartition(".")[2].startswith("test_")]:
+            del sys.modules[name]
     if words[0] in PYTHON_MODULES:
         words = ["python", "-m", *words]
     if words[0] != "python":
