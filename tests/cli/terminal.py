@@ -1,8 +1,7 @@
 """Runs the `harness` command in this process."""
 
 import io
-import subprocess
-import sys
+import shlex
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from unittest.mock import patch
 import pytest
 
 from harness.cli import main
+from tests.manual import shell
 
 
 class Ran(NamedTuple):
@@ -27,10 +27,12 @@ def command(*arguments):
 
 
 def run_pytest(*arguments):
-    """In another process, without the unrelated plugins that take seconds to load."""
+    """In a fork, which has the SDKs imported, and without the unrelated plugins that take seconds to load."""
     plugins = ["--disable-plugin-autoload", "-p", "harness", "-p", "syrupy", "-p", "xdist"]
-    ran = subprocess.run([sys.executable, "-m", "pytest", *plugins, *arguments], capture_output=True, text=True)
-    return Ran(ran.returncode, ran.stdout + ran.stderr)
+    with shell.started(shlex.join(["pytest", *plugins, *arguments])) as (process, output):
+        text = output.read()
+        process.join()
+    return Ran(process.exitcode, text)
 
 
 def save(name, text):

@@ -1,3 +1,4 @@
+import gc
 import sys
 from textwrap import dedent
 
@@ -66,7 +67,20 @@ class Project:
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    before = set(sys.modules)
     yield Project(tmp_path)
-    for name, module in list(sys.modules.items()):
-        if str(tmp_path) in file_of(module):
+    for name in sys.modules.keys() - before:
+        if str(tmp_path) in file_of(sys.modules[name]):
             del sys.modules[name]
+
+
+@pytest.fixture
+def small_heap():
+    """Hides older objects from the collector, since a crash or a patch makes it go through every SDK's.
+
+    A function that was loaded before the test cannot be patched meanwhile.
+    """
+    gc.freeze()
+    yield
+    gc.collect()
+    gc.unfreeze()

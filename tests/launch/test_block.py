@@ -9,6 +9,8 @@ import harness
 from harness.scenario.schema import ScenarioFile
 from harness.simulation import Arguments
 
+pytestmark = pytest.mark.usefixtures("small_heap")
+
 BANK = "def pay(amount): return 'real'\nTOOLS = {'pay': pay}\nclass Shop:\n def pay(self): return 'real'"
 
 

@@ -180,6 +180,7 @@ def test_an_alarm_that_the_agent_leaves_is_cancelled(project):
     assert signal.alarm(0) == 0
 
 
+@pytest.mark.usefixtures("small_heap")
 def test_many_runs_leave_no_thread_and_no_objects():
     for scenario in leaks.SCENARIOS.values():
         growth = leaks.measure(scenario, runs=10, warm_up=5)

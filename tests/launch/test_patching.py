@@ -6,6 +6,8 @@ import pytest
 
 from harness import InvalidInput
 
+pytestmark = pytest.mark.usefixtures("small_heap")
+
 SCRIPT = [{"call": {"pay": {"amount": 5}}}, {"say": "Done", "when": "stand-in"}]
 PAY = "def pay(amount): raise SystemExit('really paid')\n"
 ASYNC_PAY = f"import asyncio\nasync {PAY}"

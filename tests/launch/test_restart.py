@@ -7,6 +7,8 @@ from harness import InvalidInput
 from harness.report import steps, timeline
 from harness.transcript.events import UserTurn
 
+pytestmark = pytest.mark.usefixtures("small_heap")
+
 AGENT = {"entry": "bot.py:run", "scratch": True}
 AT_REQUEST_1 = [{"crash": {"request": 1}}]
 PAYS = """

@@ -1,5 +1,7 @@
 import pytest
 
+pytestmark = pytest.mark.usefixtures("small_heap")
+
 WISHES = {"alice": "kettle", "bob": "lamp"}
 CALLS = [{"call": {"buy": {"item": item}}, "when": {"session": name}} for name, item in WISHES.items()]
 APART = {

@@ -4,6 +4,8 @@ import pytest
 
 import harness
 
+pytestmark = pytest.mark.usefixtures("small_heap")
+
 BOT = """
 import anthropic, httpx
 client = anthropic.Anthropic()
