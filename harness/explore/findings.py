@@ -67,7 +67,11 @@ _SAME_CAUSE_AS = {
     ("unfinished-is-not-success", "status"): {("error-is-not-content", "answer")},
     ("says-why-it-stopped", ""): {("unfinished-is-not-success", kind) for kind in ("status", "other text")},
     ("says-why-it-stopped", "sub-agent"): {("unfinished-is-not-success", "sub-agent")},
-    ("says-why-it-stopped", "cut"): {("checks-stop-reason", ""), ("unfinished-is-not-success", "status")},
+    ("says-why-it-stopped", "cut"): {
+        ("checks-stop-reason", ""),
+        ("no-truncated-call", "stopped early"),
+        ("unfinished-is-not-success", "status"),
+    },
 }
 _MISSED_CUT = ("no-partial-answer", "no-truncated-call", "recovers", "valid-requests")  # The most telling first.
 _ABOUT_CRASHES = ("survives-odd-replies", "tool-errors-are-data", "recovers", "survives-long-conversations")

@@ -204,8 +204,8 @@ def _other_text(one: _Unfinished, transcript: Transcript) -> str | None:
 
 
 def _is_a_preamble(one: _Unfinished) -> bool:
-    if one.cause == "empty" and any(isinstance(event, Yielded) for event in one.turn.events):
-        return False  # It went out as it came, and the empty reply was passed on after it.
+    if one.cause in ("empty", "cut") and any(isinstance(event, Yielded) for event in one.turn.events):
+        return False  # It went out as it came, and the last reply was passed on after it.
     if one.cause == "limit" and isinstance(one.result, str) and not one.own_words(one.result).strip():
         return bool(one.result.strip())  # The texts of all replies, joined.
     before_calls = {reply.text.strip() for _, reply in one.turn.answered if not reply.truncated}
