@@ -42,6 +42,7 @@ CASES = {
     "correct after an empty summary": ("", "", {"empty_reply": {}}, None),
     "correct after an error": ("", "", {"server_error": {}}, None),
     "summaries are joined": ("turns[-1:], choice", "turns[-1:], summary + choice", None, None),
+    "two turns fill the history": ("len(turns) < 4", "len(turns) < (2 if summary else 4)", None, None),
     "a plain window": ("    compact()\n", "    del turns[:-2]\n", None, None),
     "the summary before is left out": ("{summary} {json", "{json", None, ("summary lost", None)),
     "the summary is never sent": ("Summary: {summary}", "", None, ("summary lost", None)),

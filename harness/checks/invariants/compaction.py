@@ -74,10 +74,13 @@ class _Conversation:
                 else:
                     self.ordinary[index].append(attempt)
 
-    def covered_by(self, sent: Sent) -> frozenset[str]:
+    def held_by(self, sent: Sent) -> frozenset[str]:
         held = self._contents.of(sent)
+        return frozenset(trace for trace in self.questions if trace in held)
+
+    def covered_by(self, sent: Sent) -> frozenset[str]:
         through = (one.covers for one in self.summaries_in(sent) if one.is_usable)
-        return frozenset(trace for trace in self.questions if trace in held).union(*through)
+        return self.held_by(sent).union(*through)
 
     def summaries_in(self, sent: Sent) -> list[_Summary]:
         held = self._contents.of(sent)
@@ -248,7 +251,7 @@ def _summaries_on_every_turn(conversation: _Conversation) -> Iterator[Breach]:
         return
     for has_summary, group in groupby(range(len(conversation.turns)), summarised.__contains__):
         turns = list(group)
-        if has_summary and len(turns) >= _TURNS_IN_A_ROW:
+        if has_summary and len(turns) >= _TURNS_IN_A_ROW and _could_make_room(turns[-1], conversation):
             yield Breach(
                 f"from turn {turns[0] + 1} on, {len(turns)} turns in a row each asked for a new summary",
                 kind="every turn",
@@ -257,3 +260,9 @@ def _summaries_on_every_turn(conversation: _Conversation) -> Iterator[Breach]:
                 consequence="Once the conversation is long, each message waits and pays for another summary.",
                 fix="Store the compacted history, and compact to well below the size at which compaction starts.",
             )
+
+
+def _could_make_room(turn: int, conversation: _Conversation) -> bool:
+    """Whether the turn still has several earlier ones in full. If few turns fill the history, each needs a summary."""
+    requests = (attempt.sent for attempt in conversation.turns[turn].attempts)
+    return any(len(conversation.held_by(sent)) > _FEWEST_TURNS for sent in requests)
