@@ -222,6 +222,9 @@ def test_every_built_in_invariant_is_tested_and_explained():
     tested_in_the_zoo = {
         "no-lost-update",
         "no-silent-parse-failure",
+        "compaction-loses-nothing",
+        "history-is-complete",
+        "no-state-leak",
         "error-is-not-content",
         "explains-rejected-calls",
         "reads-compatible-servers",
