@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice, pairwise, zip_longest
 
-from harness.explore import concurrency, lifecycle, outcomes, quirks, services, values
+from harness.explore import concurrency, forgotten_effects, lifecycle, outcomes, quirks, services, values
 from harness.explore.errors import ErrorPlanner
 from harness.explore.growth import GrowthPlanner
 from harness.explore.later_turns import LaterTurnsPlanner
@@ -82,6 +82,7 @@ class Planner:
         combined = chain(combined, outcomes.plans(self._requests, self.growth), self.errors.first_plans())
         extra = next((fault for fault in self.singles if fault.name == ExtraCall.name), None)
         crashes = concurrency.crash_plans(self._baseline, extra) if self._can_restart else ()
+        crashes = chain(crashes, forgotten_effects.plans(self._baseline))
         schedules = concurrency.schedule_plans(self._baseline, extra)
         combined = chain(self._of_servers, self._unreadable_outputs(), combined, self._of_values, schedules)
         combined = chain(crashes, self._of_lifecycle, combined, self.later_turns.plans())

@@ -4,7 +4,7 @@
 """
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -109,6 +109,8 @@ class Run:
     """The first action of each kind that the sandbox refused."""
     places: Places = field(default_factory=Places)
     branches: Collection[Branch] = ()
+    stored: Collection[bytes] = ()
+    """For the run without faults, the contents of the files that it left in its `scratch` folder."""
 
     @property
     def unanswered(self) -> Prompt | None:
@@ -197,6 +199,7 @@ class PreparedScenario:
         sandbox = Sandbox(self.scratch_folder, self.allowed)
         places = Places([name for name, tool in spec.tools.items() if tool.patch])
         reached: set[Branch] = set()
+        stored: list[bytes] = []
 
         def prepare(world: InProcessRun, fresh: FreshModules) -> None:
             confine(world, sandbox, spec)
@@ -205,6 +208,8 @@ class PreparedScenario:
             world.leftovers.is_judged = True
             if spec.agent.scratch:
                 overwrites.watch(os.getcwd(), setup.transcript, world.lasting)
+                if plan == Plan():
+                    world.lasting.callback(stored.extend, _contents_of(Path.cwd()))
             if watch:
                 watch(world, fresh)
 
@@ -213,7 +218,12 @@ class PreparedScenario:
         transcript = setup.transcript
         usual = self.usual_leftovers
         transcript.leftovers = [replace(work, is_usual=work.function in usual) for work in transcript.leftovers]
-        return Run(plan, transcript, setup.faults.times_fired(), sandbox.refused, places, reached)
+        return Run(plan, transcript, setup.faults.times_fired(), sandbox.refused, places, reached, stored)
+
+
+def _contents_of(folder: Path) -> Iterator[bytes]:
+    """It reads nothing until it is iterated."""
+    yield from (path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
 def confine(simulation: InProcessRun, sandbox: Sandbox, spec: ScenarioFile) -> None:

@@ -1,10 +1,13 @@
 """A quick pass over the zoo. `benchmarks/zoo.py` spends whole budgets on it."""
 
+from dataclasses import replace
+
 import pytest
 
 from harness.base.json_data import without
 from harness.checks import invariants
 from harness.checks.invariants import INVARIANTS
+from harness.explore import forgotten_effects
 from harness.explore.findings import breaches
 from harness.explore.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
@@ -139,3 +142,14 @@ def test_a_call_in_the_unread_rest_of_a_stream_is_a_lost_call(tmp_path):
     assert extra in Planner(report.scenario, report.baseline, options).singles
     [finding] = breaches(report.scenario.run(Plan((extra,))), invariants.select("all", {})).values()
     assert finding.breach.startswith("the agent stopped reading reply 1 after a call")
+
+
+def test_a_model_that_is_not_told_of_an_effect_before_a_crash_asks_for_it_again(tmp_path):
+    def broken_by(specimen):
+        report = specimen.search(tmp_path, runs=1)
+        plan = next(forgotten_effects.plans(report.baseline))
+        run = replace(report.scenario, scratch_folder=str(tmp_path)).run(plan)  # The campaign's own is gone.
+        return [name for name, _ in breaches(run, invariants.select("all", {}))]
+
+    assert broken_by(named("stores_a_call_only_with_its_result")) == ["at-most-once-after-crash"]
+    assert broken_by(next(one for one in CORRECT if one.name == "clinic")) == []
