@@ -50,8 +50,7 @@ def generate(prompts: Sequence[Prompt], callable_tools: Collection[str], turns: 
     `when` keeps a sub-agent's request from taking them.
     """
     prompt = prompts[0]
-    tools = [tool for tool in prompt.tools if tool.name in callable_tools and not FINISHING_TOOL.fullmatch(tool.name)]
-    tools.sort(key=lambda tool: (tool.name != prompt.constraints.required_tool, not seems_to_have_effect(tool.name)))
+    tools = _tools_to_call(prompt, callable_tools)
     finishing = next((tool for tool in prompt.tools if FINISHING_TOOL.fullmatch(tool.name)), None)
     schema = prompt.constraints.output_schema  # An agent that asks for structured output may rely on it.
     answer: Json = {"say": ANSWER if schema is None else json_for(schema)}
@@ -63,6 +62,18 @@ def generate(prompts: Sequence[Prompt], callable_tools: Collection[str], turns: 
         steps += [endings[0] | {"when": {"tool": tools[0].name}}, _call(tools[2 % len(tools)], 2)]
     endings[:0] = [_requested_json(later) for later in prompts[1:] if only_asks_for_json(later)]
     return [step | {"optional": True} for step in steps] + [step | _ENDLESS for step in endings]
+
+
+def first_call(prompt: Prompt, callable_tools: Collection[str]) -> list[Json]:
+    """A step to put before a script that calls no tool, so that the agent's handling of calls is explored too."""
+    return [_call(tool, 0) | {"optional": True} for tool in _tools_to_call(prompt, callable_tools)[:1]]
+
+
+def _tools_to_call(prompt: Prompt, callable_tools: Collection[str]) -> list[ToolDefinition]:
+    """The one that the request forces comes first, and then those that have an effect."""
+    tools = [tool for tool in prompt.tools if tool.name in callable_tools and not FINISHING_TOOL.fullmatch(tool.name)]
+    forced = prompt.constraints.required_tool
+    return sorted(tools, key=lambda tool: (tool.name != forced, not seems_to_have_effect(tool.name)))
 
 
 def only_asks_for_json(prompt: Prompt) -> bool:

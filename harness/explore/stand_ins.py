@@ -35,7 +35,8 @@ def add_to(
     unsafe = without(unsafe, *output_tools.find(probe, prompts, scripted)) | dict(failed)
     callable_tools = frozenset(offered).difference(unsafe)
     if script:
-        script = scripts.made_optional(script, unsafe)
+        first_call = [] if scripted else scripts.first_call(prompts[0], callable_tools)
+        script = first_call + scripts.made_optional(script, unsafe)
     else:
         script = scripts.generate(prompts, callable_tools, len(scenario.variant.spec.user))
     called = [call for step in script for call in scripts.calls_in(step)]
@@ -68,6 +69,11 @@ def _tools(scenario: PreparedScenario, probe: Probe, names: list[str], real_tool
         return declared, {}
     is_injected = _takes_tools(scenario, probe)
     tools = {name: tool for name, tool in declared.items() if is_injected or "patch" in tool}
+    if (script := scenario.data.get("script")) and not (is_injected or real_tools):
+        # `harness run` never runs a tool that the script does not call, so a `patch` alone is no consent to run it.
+        unscripted = set(names).difference(scripts.called_tools(script))
+        watched = {name for name, tool in scenario.variant.spec.tools.items() if not tool.is_replaced}
+        tools = without(tools, *unscripted & watched)
     unsafe: dict[str, str] = {}
     of_servers = scenario.variant.spec.all_tools.keys() - declared.keys()
     steering = _steering_tools(scenario.data.get("script") or [])

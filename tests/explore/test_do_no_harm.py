@@ -186,6 +186,17 @@ def test_a_tool_that_the_scenario_patches_without_returns_really_runs(write_agen
     assert "ls" in real_runs
 
 
+def test_a_tool_that_the_script_never_calls_is_tried_with_a_stand_in(write_agent, explore, real_runs):
+    write_agent(BASH, "bash(**block.input)")
+    Path("start.yaml").write_text(
+        "{agent: {entry: 'agent.py:run'}, user: Go, tools: {bash: {patch: 'agent.py:bash'}}, script: [{say: Done.}]}"
+    )
+    output = explore("start.yaml", runs=3).output
+    assert "Stand-ins: bash" in output
+    assert "No tool was called" not in output
+    assert real_runs == []
+
+
 def test_a_scenarios_unpatched_tool_gets_a_stand_in(write_agent, explore, real_runs):
     write_agent(BASH, "bash(**block.input)")
     Path("start.yaml").write_text("{agent: {entry: 'agent.py:run'}, user: Go, script: [{call: {bash: {command: ls}}}]}")
