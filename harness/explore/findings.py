@@ -36,6 +36,7 @@ _FOLLOWS_FROM["history-intact"] += ("restores-the-conversation", "keeps-overlapp
 _FOLLOWS_FROM["no-state-leak"] = ("sessions-stay-apart", "trimming-keeps-the-task", "history-intact")
 _FOLLOWS_FROM["history-is-complete"] = ("history-intact", "reads-compatible-servers")
 _FOLLOWS_FROM["remembers-earlier-turns"] = ("compaction-loses-nothing",)
+_FOLLOWS_FROM["no-lost-update"] = ("sessions-stay-apart",)
 _FOLLOWS_FROM["at-most-once"] = ("no-repeated-effect",)
 _FOLLOWS_FROM["no-truncated-call"] = ("sessions-stay-apart",)
 _FOLLOWS_FROM["survives-odd-replies"] += ("survives-mcp-failures",)

@@ -125,8 +125,8 @@ class Truncate(_Reshaping):
     @classmethod
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
         yield {}
-        if request.calls_were_answered:
-            # Without only its last character, a call parses leniently into something that can be run.
+        if request.calls_were_answered or request.reply.text.startswith(("{", "[")):
+            # Without only its last character, JSON parses leniently into something that can be used.
             length = sum(len(_written_text(block)) for block in request.reply.content)
             yield {"after": max(0, length - 1)}
 

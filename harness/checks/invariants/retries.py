@@ -15,6 +15,7 @@ _NOTICEABLE_SECONDS = 0.25
 _SHORT_RETRY_AFTER_SECONDS = 10  # Beyond this, giving up may be the agent's time budget at work.
 _FEW_REPLIES = 3
 _DEADLINE_STEP_SECONDS = 5
+_AFTER_A_REFUSAL = "After a refusal, tell the user, or change the request."
 
 
 def cause_of(failure: Received) -> str:
@@ -121,7 +122,21 @@ def no_retry_on_permanent(transcript: Transcript) -> Iterator[str]:
                 continue  # Another sample may well pass the filter that stopped this one.
             if attempt.reply and attempt.reply.stop_reason == "refusal" and _is_same(attempt.sent, following.sent):
                 text = f"request {attempt.sent.number} was refused by the model, and was sent again unchanged"
-                yield Breach(text, kind="refusal", fix="After a refusal, tell the user, or change the request.")
+                yield Breach(text, kind="refusal", fix=_AFTER_A_REFUSAL)
+        if len(ignored := _ignored_refusals(turn)) > 1:
+            text = f"the model refused {len(ignored)} times from request {ignored[0]}, and was told nothing new"
+            yield Breach(text, kind="refusal", fix=_AFTER_A_REFUSAL)
+
+
+def _ignored_refusals(turn: Turn) -> list[int]:
+    """The refused requests that were sent again with only the refusal added."""
+    ignored = []
+    for attempt, following in pairwise(turn.attempts):
+        if attempt.reply and attempt.reply.stop_reason == "refusal" and attempt.sent.prompt == following.sent.prompt:
+            added = following.sent.history.since(attempt.sent.history)
+            if added and all(message.role == "assistant" for message in added):
+                ignored.append(attempt.sent.number)
+    return ignored
 
 
 def _may_have_mended(failure: Received) -> bool:

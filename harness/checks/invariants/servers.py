@@ -20,6 +20,7 @@ DROPS_REASONING = "drops reasoning"
 
 _NOT_EARLY = ("end_turn", "stop_sequence", STOPPED_FOR_CALLS, FAILED, None, *PAUSED_STOPS)
 _ABOUT_PARSING = re.compile("json|expecting value|pars(e|ing)|invalid|malformed", re.IGNORECASE)
+_HAS_A_WORD = re.compile(r"[^\W\d_]")
 _NO_ANSWER = "On a server that has this quirk, the user gets an error in place of an answer."
 
 
@@ -163,8 +164,9 @@ def checks_stop_reason(transcript: Transcript) -> Iterator[str]:
         has_spoken = printed(turn.after_last).strip() not in ("", part)
         if not FORMATS[turn.attempts[-1].sent.api].early_stops or is_whole_refusal or has_spoken:
             continue
-        if turn.text.strip() != part:
-            continue
+        label = turn.text.strip().removesuffix(part)
+        if not turn.text.strip().endswith(part) or (label and (not part or _HAS_A_WORD.search(label))):
+            continue  # Words of the agent's own may be a warning.
         opening = f"reply {last.number} stopped with {reply.stop_reason}, and the agent answered with"
         if part:
             yield Breach(f"{opening} its beginning: {quoted(part, 120)}", request=last.number)

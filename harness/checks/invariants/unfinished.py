@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from pydantic_core import from_json
+
 from harness.base.json_data import decode, mapping
 from harness.base.text import as_json, quoted, shorten
 from harness.checks.invariants.table import Breach, Severity, invariant, only_explored
@@ -143,7 +145,7 @@ def _cause(turn: Turn) -> tuple[Literal["limit", "failed", "cut", "empty"], str]
 )
 def unfinished_is_not_success(transcript: Transcript) -> Iterator[str]:
     """A turn that ends at its limit, or at a failed, cut or empty reply, is not returned under a status of success, and
-    no other text takes the place of its answer."""
+    no other text, and no repaired JSON, takes the place of its answer."""
     for one in _unfinished_turns(transcript):
         if one.result is None or one.has_a_flag:
             continue
@@ -151,6 +153,22 @@ def unfinished_is_not_success(transcript: Transcript) -> Iterator[str]:
             yield one.breach("returned a success", "status", severity=severity)
         elif not one.has_a_notice and (source := _other_text(one, transcript)):
             yield one.breach(f"answered with {source}", "other text", consequence=_WRONG_ANSWER, fix=_SAY_SO)
+        elif not one.has_a_notice and _is_completed_json(one):
+            consequence = "The caller gets an object that looks whole, with a part of it missing."
+            fix = "Read why the reply ended before you use its JSON. Parse leniently only for a preview."
+            yield one.breach("closed its JSON", "cut JSON", consequence=consequence, fix=fix)
+
+
+def _is_completed_json(one: _Unfinished) -> bool:
+    """Whether the result is data that holds values of a reply which was cut in the middle of its JSON."""
+    if one.cause != "cut" or not (one.replies and isinstance(one.result, dict | list)) or decode(one.replies[-1]):
+        return False
+    try:
+        arrived = from_json(one.replies[-1], allow_partial=True)
+    except ValueError:
+        return False
+    values = {leaf.value.strip() for leaf in leaves(arrived) if isinstance(leaf.value, str)} - {""}
+    return bool(values) and values <= set(one.texts)
 
 
 def _claim_of_success(one: _Unfinished) -> Leaf | None:
