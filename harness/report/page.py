@@ -5,6 +5,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -58,21 +59,13 @@ def write_exploration(path: Path, entries: Sequence[Entry], *, was_interrupted: 
 
 def _write(path: Path, entries: Sequence[Entry], title: str, verdict: str, interruption: str) -> None:
     """`interruption` is the text of the banner, and is empty if the work came to its end."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_FOLDER),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"seconds": seconds, "shorten": shorten, "highlighted": cards.highlighted}
     style = (_FOLDER / "page.css").read_text("utf-8")
     script = (_FOLDER / "page.js").read_text("utf-8")
     ordered = sorted(entries, key=lambda entry: _ORDER.index(entry.label or entry.status))
     totals = Counter(entry.label or entry.status for entry in ordered if entry.label != "summary")
     failures = sum(totals[name] for name in _FAILURES)
     prepared, shared_changes = cards.prepare(ordered)
-    page = environment.get_template("page.html").render(
+    page = _template().render(
         title=masking()(title),
         totals=totals,
         verdict=verdict,
@@ -87,6 +80,20 @@ def _write(path: Path, entries: Sequence[Entry], title: str, verdict: str, inter
         "base-uri 'none'; form-action 'none'",
     )
     files.write_text(path, printable(page))
+
+
+@cache
+def _template() -> jinja2.Template:
+    """Compiled once, since `--watch` writes the page after every round."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"seconds": seconds, "shorten": shorten, "highlighted": cards.highlighted}
+    return environment.get_template("page.html")
 
 
 def _hash(source: str) -> str:
