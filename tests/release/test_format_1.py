@@ -6,13 +6,12 @@ That release wrote every snapshot, cassette and finding under `format1/`, and `s
 import json
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import harness
+from tests.cli import terminal
 from tests.release.surface import surface
 
 HERE = Path(__file__).parent
@@ -77,7 +76,9 @@ def test_a_transcript_gives_content_as_plain_data():
         ("explore scenarios/loop/brake.yaml --runs 2", "targets", "path runs seed findings warnings reached"),
     ],
 )
-def test_a_report_keeps_its_json_fields(tmp_path, command, name, fields):
+def test_a_report_keeps_its_json_fields(tmp_path, monkeypatch, command, name, fields):
     project = shutil.copytree(STORED, tmp_path / "project")
-    subprocess.run([sys.executable, "-m", "harness", *command.split(), "--json", "out.json"], cwd=project, check=True)
+    monkeypatch.chdir(project)
+    ran = terminal.command(*command.split(), "--json", "out.json")
+    assert ran.status == 0, ran.text
     assert json.loads((project / "out.json").read_bytes())[name][0].keys() >= set(fields.split())

@@ -92,6 +92,7 @@ def test_waits_a_day(sim, method):
 def test_the_timings_of_pytest_stay_real_while_a_fixture_holds_a_run(tmp_path, calendar):
     (tmp_path / "test_it.py").write_text(SUITE % calendar)
     options = ["--durations=0", "--durations-min=-1e12", "-vv", "--junitxml=out.xml", "--session-timeout=500"]
+    options += ["--disable-plugin-autoload", "-p", "harness", "-p", "syrupy", "-p", "timeout", "-p", "time_machine"]
     done = subprocess.run([sys.executable, "-m", "pytest", *options], cwd=tmp_path, capture_output=True, text=True)
     assert "4 passed" in done.stdout, done.stdout + done.stderr
     phases = re.findall(r"^(-?[\d.]+)s (?:setup|call|teardown)", done.stdout, re.M)
