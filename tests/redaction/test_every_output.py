@@ -41,7 +41,7 @@ def run(question):
         answer = client.messages.create(**settings).content[0].text
     for start in range(0, len(at("printed")), 25):
         print(at("printed")[start : start + 25], end="")
-        time.sleep(1)
+        time.sleep(0.01)  # A real wait while recording.
     print(at("stderr") + "." * 1980, file=sys.stderr)
     if "exception" in planted:
         raise RuntimeError(at("exception"))
