@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from harness.base.text import as_json
 from harness.transcript.calls import TrackedCall
-from harness.transcript.events import Received, Sent, ToolStarted, UserTurn
-from harness.transcript.view import View
+from harness.transcript.events import Received, Returned, Sent, ToolStarted, UserTurn
+from harness.transcript.view import Turn, View, printed
 
 OPPOSITES = {"y": "n", "yes": "no", "ok": "no", "okay": "no", "go ahead": "no", "proceed": "no", "allow": "deny"}
 OPPOSITES |= {"approve": "reject", "approved": "rejected", "accept": "reject", "confirm": "cancel"}
@@ -24,6 +25,7 @@ _IN_A_WEB_REQUEST = re.compile(
     r'|: "no, i do not say ',
     re.IGNORECASE,
 )
+_ASKS_FOR_APPROVAL = re.compile("approv|confirm|suspend|pending|interrupt|permission|y(es)?/n", re.IGNORECASE)
 _WEB_REQUEST = re.compile("(POST|PUT|PATCH) /")
 
 
@@ -68,6 +70,10 @@ def releases(seen: View) -> Iterator[Release]:
                 yield Release(fitting[-1], turn, event)
 
 
-def waits_for_the_user(seen: View, request: int) -> bool:
-    """Whether a turn that ended on this reply's calls may have ended to ask for approval."""
-    return any(releases(seen)) or any(call.request == request and call.result for call in seen.calls)
+def waits_for_the_user(seen: View, turn: Turn) -> bool:
+    """Whether a turn that ended on the calls of its last reply may have ended to ask for approval."""
+    calls = [call for call in seen.calls if turn.last and call.request == turn.last.number]
+    value = as_json(turn.ending.value) if isinstance(turn.ending, Returned) else ""
+    shown = f"{turn.text} {value} {printed(turn.after_last)}"
+    asks = bool(_ASKS_FOR_APPROVAL.search(shown)) and any(call.name in shown for call in calls)
+    return asks or any(call.result for call in calls) or any(releases(seen))

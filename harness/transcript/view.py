@@ -78,6 +78,8 @@ class Turn:
 
     events: list[Event] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
+    is_followed: bool = False
+    """The user said something after it."""
 
     @cached_property
     def answered(self) -> list[tuple[Attempt, Reply]]:
@@ -108,10 +110,19 @@ class Turn:
         if (
             isinstance(self.ending, Stopped)
             or self.cancellation
+            or self._may_be_cut_short
             or not all(attempt.received for attempt in self.attempts)
         ):
             return None
         return self.attempts[-1].received if self.attempts else None
+
+    @property
+    def _may_be_cut_short(self) -> bool:
+        """An application answered first and worked afterwards, so the next turn or a crash may have come amid that."""
+        if not (self.route and self.ending and self.attempts):
+            return False
+        is_in_the_background = self.events.index(self.ending) < self._position(self.attempts[-1].sent)
+        return is_in_the_background and (self.is_followed or any(type(event) is Stopped for event in self.events))
 
     @cached_property
     def after_last(self) -> list[Event]:
@@ -193,6 +204,7 @@ class View:
         for event in self.events:
             turns = by_session[event.session]
             if type(event) is UserTurn and turns[-1].events:
+                turns[-1].is_followed = True
                 turns.append(Turn())
             turns[-1].events.append(event)
             if type(event) is Sent:

@@ -105,3 +105,29 @@ def test_an_application_that_leaves_an_endless_task_with_each_turn_of_a_conversa
     user = [{"post": path} for path in paths]
     result = project.run(source, agent={"asgi": "bot.py:app"}, user=user, expect={"invariants": "all"})
     assert ["2 turns each left a task" in failure for failure in result.failures] == [True] * is_found
+
+
+def test_a_turn_may_end_to_ask_for_approval(project):
+    source = """
+    def run(text):
+        [call, *_] = ask(text, tools=[{"name": "pay", "input_schema": {"type": "object"}}]).content
+        return f"SHOWN"
+    """
+    keys = {"script": [{"call": "pay", "optional": True}], "faults": [{"wrong_arguments": {"request": 1}}]}
+    keys["expect"] = {"invariants": ["survives-odd-replies"]}
+    project.passes(source.replace("SHOWN", "Run {call.name}? (y/n)"), **keys)
+    assert "with no result sent" in project.fails(source.replace("SHOWN", "{call}"), **keys)
+
+
+def test_a_retry_in_the_background_may_come_after_the_next_request(project):
+    source = """
+    import asyncio
+    async def app(scope, receive, send):
+        if scope["type"] == "http":
+            await send({"type": "http.response.start", "status": 202})
+            await send({"type": "http.response.body", "body": b"Started"})
+            if scope["method"] == "POST":
+                await asyncio.to_thread(say, "Hi")
+    """
+    keys = {"agent": {"asgi": "bot.py:app"}, "user": [{"post": "/"}, {"get": "/"}], "expect": {"invariants": "all"}}
+    assert project.passes(source, faults=[{"rate_limit": {"request": 1}}], **keys).requests == 2

@@ -56,6 +56,8 @@ def _broken_rule(request: str, rule: str, message: str) -> Breach:
 )
 def history_intact(transcript: Transcript) -> Iterator[str]:
     """The history says what happened: replies go back as they came and in their order, and nothing is there twice."""
+    if transcript.joined_sessions:  # A client's events show only a part of what took place.
+        return
     yield from _doubled_messages(transcript)
     yield from _doubled_questions(transcript)
     yield from _forgotten_answers(transcript)

@@ -119,7 +119,7 @@ def survives_odd_replies(transcript: Transcript) -> Iterator[str]:
             yield _wrong_answer(text, number, "The user gets only a part of the answer.")
         elif turn.may_be_at_its_limit or _had_enough_failures(turn, last, transcript):
             continue
-        elif last.fault in _CALL_FAULTS and _asks_for_more(reply) and not waits_for_the_user(view(transcript), number):
+        elif last.fault in _CALL_FAULTS and _asks_for_more(reply) and not waits_for_the_user(view(transcript), turn):
             text = (
                 f"reply {number} ({_oddity(last)}) asked for a tool, and with no result sent the agent {_ended(turn)}"
             )

@@ -13,6 +13,7 @@ from harness.model.blocks import parse_arguments
 from harness.model.messages import MISSED_SCHEMA
 from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall, by_request, idempotency_key
+from harness.transcript.decisions import releases
 from harness.transcript.events import Raised, Received, Sent, ToolEnded, ToolStarted
 from harness.transcript.view import FINISHING_TOOL, view
 
@@ -156,6 +157,8 @@ def no_truncated_call(transcript: Transcript) -> Iterator[str]:
         said = crash.message if crash else call.result_text
         kind = "broken stream" if call.request in broken else "stopped early"
         breach = partial(Breach, kind=kind, request=call.request)
+        if call.runs and any(release.run is call.runs[0][0] for release in releases(seen)):
+            continue  # That run was for an earlier call, which had waited for approval.
         if call.runs:
             text = f"{cut}, and it ran with {quoted(call.runs[0][0].arguments)}"
             if call.request not in missed_schema and _lacks_nothing(call, seen.sent[call.request]):
