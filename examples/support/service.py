@@ -45,6 +45,7 @@ async def say(chat: str, text: str = Body(embed=True)):
         raise HTTPException(409, "A refund is waiting for approval.")
     if chat not in app.state.chats:
         app.state.chats[chat] = {"system": f"Our policy: {await app.state.help.nearest(text)}", "messages": []}
+    close_open_calls(app.state.chats[chat]["messages"])
     app.state.chats[chat]["messages"].append({"role": "user", "content": text})
     return StreamingResponse(converse(chat), media_type="text/event-stream")
 
@@ -55,6 +56,14 @@ async def approve(chat: str, ok: bool = Body(embed=True)):
         raise HTTPException(404, "Nothing is waiting for approval.")
     await run_calls(chat, app.state.waiting.pop(chat), is_approved=ok)
     return StreamingResponse(converse(chat), media_type="text/event-stream")
+
+
+def close_open_calls(messages):
+    """A client that disconnects while a tool runs leaves calls without results, which the API would reject."""
+    last = messages[-1]["content"] if messages and messages[-1]["role"] == "assistant" else []
+    unknown = {"type": "tool_result", "content": "Interrupted. It may have taken effect.", "is_error": True}
+    if results := [unknown | {"tool_use_id": block.id} for block in last if block.type == "tool_use"]:
+        messages.append({"role": "user", "content": results})
 
 
 def event(name, data):
