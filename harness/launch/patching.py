@@ -196,7 +196,9 @@ def _find_patched_functions(toolbox: Toolbox) -> dict[Definition, list[str]]:
             try:
                 for definition in source.find_definitions(where, function):
                     tools_at.setdefault(definition, []).append(name)
-            except (source.Unpatchable, OSError, SyntaxError) as error:
+            except SyntaxError as error:
+                raise InvalidKey(f"the file of `{name}` is not valid Python: {error}", "tools", name, "patch") from None
+            except (source.Unpatchable, OSError) as error:
                 raise InvalidKey(f"the patch of `{name}` cannot hold: {error}", "tools", name, "patch") from None
     for names in tools_at.values():
         paths = {toolbox.specs[name].name_arg for name in names}
@@ -209,7 +211,8 @@ def _find_patched_functions(toolbox: Toolbox) -> dict[Definition, list[str]]:
 def _functions_of_modules(file: str) -> list[FunctionType]:
     """Returns the functions of the modules in `sys.modules` that were loaded from a file."""
     stem = os.path.basename(file.removesuffix("/__init__.py")).removesuffix(".py")
-    candidates = [module for key, module in list(sys.modules.items()) if key.endswith(stem)]
+    # A list of its items would make thousands of tuples, and so start the garbage collector in every run.
+    candidates = [module for key, module in sys.modules.copy().items() if key.endswith(stem)]
     namespaces = [vars(module) for module in candidates if os.path.realpath(file_of(module)) == file]
     return [one for one in gc.get_referrers(*namespaces) if isinstance(one, FunctionType)] if namespaces else []
 
