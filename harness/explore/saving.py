@@ -2,7 +2,9 @@
 
 import os
 import re
+import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -82,8 +84,9 @@ def _redacted(scenario: PreparedScenario, finding: Finding) -> PreparedScenario:
         return scenario
     cleaned = scenario.with_data(**data)
     [invariant] = invariants.select([finding.invariant], {})
-    with suppress(InvalidInput):
-        if invariant.first_breach(cleaned.run(finding.run.plan).transcript):
+    # The campaign's own folder is gone by now.
+    with suppress(InvalidInput), tempfile.TemporaryDirectory(prefix="harness-") as folder:
+        if invariant.first_breach(replace(cleaned, scratch_folder=folder).run(finding.run.plan).transcript):
             return cleaned
     names = ", ".join(secrets.find(original, known) + redaction.masks.names_in(original))
     raise InvalidInput(f"The finding was not saved, because it fails only with the private text of {names} in it.")
