@@ -21,47 +21,62 @@ Identity = tuple[str, str]
 
 # In one run, each of these is only the consequence of any of the others that is broken too.
 _FOLLOWS_FROM: dict[str, tuple[str, ...]] = {
-    "valid-requests": ("resumes-after-crash", "sessions-stay-apart"),
-    "every-call-answered": ("valid-requests",),
-    "history-intact": ("valid-requests", "every-call-answered", "sessions-stay-apart"),
-    "survives-long-conversations": ("survives-odd-replies",),
-    "trimming-keeps-the-task": ("valid-requests",),
+    "at-most-once": ("no-repeated-effect", "reads-compatible-servers"),
+    "compaction-loses-nothing": ("error-is-not-content", "valid-requests"),
+    "every-call-answered": ("valid-requests", "reads-compatible-servers"),
+    "explains-rejected-calls": ("failure-is-not-success", "results-match-calls"),
+    "falls-back": ("recovers",),
+    "history-intact": (
+        "valid-requests",
+        "every-call-answered",
+        "sessions-stay-apart",
+        "restores-the-conversation",
+        "keeps-overlapping-messages",
+        "text-arrives-intact",
+        "reads-compatible-servers",
+    ),
+    "history-is-complete": ("history-intact", "reads-compatible-servers"),
+    "no-lost-update": ("sessions-stay-apart",),
+    "no-state-leak": ("sessions-stay-apart", "trimming-keeps-the-task", "history-intact"),
+    "no-truncated-call": ("sessions-stay-apart",),
     "recovers": ("no-partial-answer", "no-truncated-call"),
+    "remembers-earlier-turns": ("compaction-loses-nothing",),
+    "results-match-calls": ("failure-is-not-success", "reads-compatible-servers"),
+    "says-why-it-stopped": (
+        "unfinished-is-not-success",
+        "error-is-not-content",
+        "no-partial-answer",
+        "checks-stop-reason",
+        "survives-odd-replies",
+        "reads-compatible-servers",
+    ),
+    "survives-long-conversations": ("survives-odd-replies",),
+    "survives-odd-replies": (
+        "no-truncated-call",
+        "every-call-answered",
+        "continues-pause-turn",
+        "survives-mcp-failures",
+        "survives-odd-results",
+        "text-arrives-intact",
+        "reads-compatible-servers",
+    ),
     "terminates": ("makes-progress", "no-retry-on-permanent"),
-    "survives-odd-replies": ("no-truncated-call", "every-call-answered", "continues-pause-turn"),
+    "trimming-keeps-the-task": ("valid-requests",),
+    "unfinished-is-not-success": (
+        "error-is-not-content",
+        "no-partial-answer",
+        "checks-stop-reason",
+        "survives-odd-replies",
+        "reads-compatible-servers",
+    ),
+    "valid-requests": (
+        "resumes-after-crash",
+        "sessions-stay-apart",
+        "survives-cancellation",
+        "keeps-overlapping-messages",
+        "reads-compatible-servers",
+    ),
 }
-_FOLLOWS_FROM["compaction-loses-nothing"] = ("error-is-not-content", "valid-requests")
-_FOLLOWS_FROM["valid-requests"] += ("survives-cancellation", "keeps-overlapping-messages")
-_FOLLOWS_FROM["history-intact"] += ("restores-the-conversation", "keeps-overlapping-messages")
-_FOLLOWS_FROM["no-state-leak"] = ("sessions-stay-apart", "trimming-keeps-the-task", "history-intact")
-_FOLLOWS_FROM["history-is-complete"] = ("history-intact", "reads-compatible-servers")
-_FOLLOWS_FROM["remembers-earlier-turns"] = ("compaction-loses-nothing",)
-_FOLLOWS_FROM["no-lost-update"] = ("sessions-stay-apart",)
-_FOLLOWS_FROM["at-most-once"] = ("no-repeated-effect",)
-_FOLLOWS_FROM["no-truncated-call"] = ("sessions-stay-apart",)
-_FOLLOWS_FROM["survives-odd-replies"] += ("survives-mcp-failures",)
-_FOLLOWS_FROM["results-match-calls"] = ("failure-is-not-success",)
-_FOLLOWS_FROM["explains-rejected-calls"] = ("failure-is-not-success", "results-match-calls")
-_FOLLOWS_FROM["unfinished-is-not-success"] = (
-    "error-is-not-content",
-    "no-partial-answer",
-    "checks-stop-reason",
-    "survives-odd-replies",
-    "reads-compatible-servers",
-)
-_FOLLOWS_FROM["says-why-it-stopped"] = ("unfinished-is-not-success", *_FOLLOWS_FROM["unfinished-is-not-success"])
-_FOLLOWS_FROM["falls-back"] = ("recovers",)
-_FOLLOWS_FROM["survives-odd-replies"] += ("survives-odd-results", "text-arrives-intact")
-_FOLLOWS_FROM["history-intact"] += ("text-arrives-intact",)
-_AFTER_A_QUIRK = (
-    "valid-requests",
-    "every-call-answered",
-    "history-intact",
-    "results-match-calls",
-    "survives-odd-replies",
-    "at-most-once",
-)
-_FOLLOWS_FROM |= {name: (*_FOLLOWS_FROM.get(name, ()), "reads-compatible-servers") for name in _AFTER_A_QUIRK}
 # By invariant and kind. Different runs show these, and the fix for any of the others mends the first too.
 _SAME_CAUSE_AS = {
     ("survives-cancellation", "unanswered-tool-use"): {("resumes-after-crash", "unanswered-tool-use")},

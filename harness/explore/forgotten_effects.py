@@ -1,9 +1,12 @@
 """Plans in which the agent dies just after an effect, and the model, if it is not told of that, asks for it again."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
-from harness.explore.prepared import Plan, PlannedFault, Run
+from harness.config.validation import listed
+from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
+from harness.explore.rewriting import Rewrite
 from harness.faults.crash import Crash
 from harness.faults.replies import NeverFinishes
 from harness.transcript.events import UserTurn
@@ -12,7 +15,7 @@ from harness.transcript.view import view
 _MOST_EFFECTS = 2
 
 
-def plans(baseline: Run) -> Iterator[Plan]:
+def plans(scenario: PreparedScenario, baseline: Run) -> Iterator[Plan]:
     """None unless the agent stores its calls. One that does not has not undertaken to resume anything."""
     calls = [call for call in view(baseline.transcript).calls if call.runs and call.runs[0][0].side_effect]
     stored = (call for call in calls if any(call.block.id.encode() in content for content in baseline.stored))
@@ -23,4 +26,13 @@ def plans(baseline: Run) -> Iterator[Plan]:
         # This leaves the script's step for after the restart, when the user repeats the turn.
         twice = PlannedFault(NeverFinishes.name, {"request": call.request, "times": 1})
         crash = PlannedFault(Crash.name, {"tool": run.name, "call": run.run, "committed": True})
-        yield Plan((twice, crash), turns=turns or None)
+        yield replace(_ending_after(turns, run.session, scenario), faults=(twice, crash))
+
+
+def _ending_after(turns: int, session: str, scenario: PreparedScenario) -> Plan:
+    """With no turn left after a crash, the user repeats the last one."""
+    if not session:
+        return Plan(turns=turns or None)
+    keys = scenario.data["sessions"][session]
+    shortened = keys | {"user": listed(keys["user"])[:turns]}
+    return Plan(rewrite=Rewrite(f"the session `{session}` ends with turn {turns}", {session: shortened}))

@@ -46,6 +46,7 @@ class Planner:
         ]
         self._of_servers = [*services.plans(scenario, baseline), *quirks.plans(self._requests)]
         self.errors = ErrorPlanner(self._requests, baseline, self.growth)
+        self._of_crashes_after_effects = list(forgotten_effects.plans(scenario, baseline))
         self._of_values = list(values.plans(scenario, baseline, self._requests, options.include))
         self._first_turn = next((len(turn.answered) for turn in seen.turns if turn.answered), 0)
         self._tool_runs = [run for turn in seen.turns for run in _reported_runs(turn)][:_LONG_CONVERSATION]
@@ -78,15 +79,26 @@ class Planner:
     def fixed_plans(self) -> list[Plan]:
         """The plans that do not depend on the seed."""
         singles = [Plan((fault,)) for fault in self.singles]
-        combined = chain(self._endless_at_requests(), self._pairs(), self._endless_at_tools(), self._uneven())
-        combined = chain(combined, outcomes.plans(self._requests, self.growth), self.errors.first_plans())
         extra = next((fault for fault in self.singles if fault.name == ExtraCall.name), None)
-        crashes = concurrency.crash_plans(self._baseline, extra) if self._can_restart else ()
-        crashes = chain(crashes, forgotten_effects.plans(self._baseline))
-        schedules = concurrency.schedule_plans(self._baseline, extra)
-        combined = chain(self._of_servers, self._unreadable_outputs(), combined, self._of_values, schedules)
-        combined = chain(crashes, self._of_lifecycle, combined, self.later_turns.plans())
-        allowed = list(filter(self.allows, chain(self.growth.first_plans(), combined, self._overtaken_failures(extra))))
+        by_kind = chain(
+            self.growth.first_plans(),
+            concurrency.crash_plans(self._baseline, extra) if self._can_restart else (),
+            self._of_crashes_after_effects,
+            self._of_lifecycle,
+            self._of_servers,
+            self._unreadable_outputs(),
+            self._endless_at_requests(),
+            self._pairs(),
+            self._endless_at_tools(),
+            self._uneven(),
+            outcomes.plans(self._requests, self.growth),
+            self.errors.first_plans(),
+            self._of_values,
+            concurrency.schedule_plans(self._baseline, extra),
+            self.later_turns.plans(),
+            self._overtaken_failures(extra),
+        )
+        allowed = list(filter(self.allows, by_kind))
         return singles[: len(self._leading)] + allowed + singles[len(self._leading) :]
 
     def allows(self, plan: Plan) -> bool:

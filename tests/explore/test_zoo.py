@@ -147,7 +147,7 @@ def test_a_call_in_the_unread_rest_of_a_stream_is_a_lost_call(tmp_path):
 def test_a_model_that_is_not_told_of_an_effect_before_a_crash_asks_for_it_again(tmp_path):
     def broken_by(specimen):
         report = specimen.search(tmp_path, runs=1)
-        plan = next(forgotten_effects.plans(report.baseline))
+        plan = next(forgotten_effects.plans(report.scenario, report.baseline))
         run = replace(report.scenario, scratch_folder=str(tmp_path)).run(plan)  # The campaign's own is gone.
         return [name for name, _ in breaches(run, invariants.select("all", {}))]
 
