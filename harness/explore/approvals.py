@@ -1,4 +1,7 @@
-"""Plans that vary the user's decision, where the scenario shows that a call waits for a turn such as `yes`."""
+"""Plans that vary the user's decision, where the scenario shows that a call waits for a turn such as `yes`.
+
+They try a refusal, a repeated yes, two calls that wait together, and another session's yes.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -2,6 +2,10 @@
 
 `start.py` prepares the scenario and `plans.py` and `steering.py` say what to run. A campaign runs those plans, tells
 bugs apart with `findings.py`, and shrinks the first run that showed each with `shrink.py`.
+
+The run without faults is made twice, and a difference is the finding `repeatable`. Then come each single fault at each
+request and tool run, faults that never end, a few pairs, and seeded mixes of up to five faults until the runs are
+spent. A shrunk finding is confirmed by running it again.
 """
 
 import difflib

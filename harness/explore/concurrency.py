@@ -1,6 +1,9 @@
 """What exploration varies besides replies and tools' results: the order of threads and tasks, and when the agent dies.
 
 `plans.py` puts these plans among its own, and `shrink.py` asks here for a simpler order.
+
+With `scratch`, the agent crashes at its first 8 requests and tool runs. Where sessions, calls or requests overlap, 16
+schedules are tried. Every third mix of faults has a schedule of its own.
 """
 
 from collections.abc import Iterator, Sequence

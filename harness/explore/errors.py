@@ -1,6 +1,9 @@
 """Plans for the other forms of a provider's errors, and for errors that come again later in a conversation.
 
 `steering.py` asks for the follow-ups, which apply only to an agent that has a fallback or recovers from an overflow.
+
+An error comes as a proxy's HTML page, and once in each of six rounds, which finds a count of attempts that is never
+reset. A compatible server may also give `retry-after` as a date, and word an overflow in its own way.
 """
 
 from collections.abc import Iterator, Sequence

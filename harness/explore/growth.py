@@ -1,6 +1,16 @@
 """Plans that make the conversation long, so that the agent's trimming, compaction and summarising code runs.
 
 A few first plans show whether the agent shortens its history at all. `steering.py` asks for the rest only if it does.
+
+The first plans repeat the turns and the script up to about 26 requests, or make one turn long. Results and replies are
+long, or each message counts as many tokens, but nothing overflows. Turns and answers are numbered, so that a summary
+can be followed. Later plans move the cut among parallel calls.
+
+An overflow is tried in two ways, and is a finding only if the turns after it are rejected too:
+
+- An agent that kept within the window while nothing was cached has its window filled with the prompt cache on.
+- One result is larger than the window, if the tool's name suggests a file, a page or a command's output. For an agent
+  that shortens its history, a search or a list counts too. A tool that seems to clip its own result gets no large one.
 """
 
 import math

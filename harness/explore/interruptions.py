@@ -1,4 +1,9 @@
-"""Plans in which the user cancels a turn and sends it again, or the agent is restarted between turns."""
+"""Plans in which the user cancels a turn and sends it again, or the agent is restarted between turns.
+
+A turn is cancelled at a request, in mid-stream and in a tool, if the agent is async, a generator or an application, or
+catches `KeyboardInterrupt` around its loop. With `scratch`, there is a clean restart between turns, one late in a long
+conversation, and one that a crash follows.
+"""
 
 import ast
 import tokenize

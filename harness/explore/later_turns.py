@@ -1,4 +1,8 @@
-"""Plans that show what one user turn leaves behind for the next: a history, a counter, a flag or a cache."""
+"""Plans that show what one user turn leaves behind for the next: a history, a counter, a flag or a cache.
+
+Each way in which a turn ends badly is tried again between good turns, even if the agent raises. One more run has many
+ordinary turns.
+"""
 
 import math
 from collections.abc import Hashable, Iterator

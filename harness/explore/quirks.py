@@ -1,4 +1,8 @@
-"""Plans for a server that imitates an API and for a fallback to another provider, and the run that checks a finding."""
+"""Plans for a server that imitates an API and for a fallback to another provider, and the run that checks a finding.
+
+Each quirk is tried on the first reply with calls and on the first without. For a fallback, the first model goes down
+after a reply with calls, with thinking or with unusual ids.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""Exploration of a scenario's `http` entries and `mcp` servers: which tools run for real, and the plans for faults."""
+"""Exploration of a scenario's `http` entries and `mcp` servers: which tools run for real, and the plans for faults.
+
+The first call of each of the first four entries and MCP tools gets an error, a timeout and a lost connection, also
+after its effect. An entry also gets a 422. An MCP server also gets error results, a handshake that hangs, and a second
+handshake that fails.
+"""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace

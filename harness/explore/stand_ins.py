@@ -1,6 +1,9 @@
 """Gives a scenario its tools and script: a stand-in for each tool that `probe.py` found, and no call of any other.
 
 A stand-in returns a fixed result in place of the agent's own function, so that exploration does no harm.
+
+A tool's function is looked for in the agent's branches on the tool's name, then in its tables and tool objects, then by
+name, and last as a dispatcher. A tool for which these disagree is treated as one that was not found.
 """
 
 import re

@@ -2,6 +2,9 @@
 
 Plans are handed out in waves of a fixed size, and a wave depends only on the results of earlier ones. So the number of
 workers does not change what is run.
+
+A request that the run without faults never makes, such as one for a summary, gets each kind of fault. A run that
+reached a new situation, or a new branch of the agent's code, is tried again with one more fault.
 """
 
 import random

@@ -1,6 +1,13 @@
 """Plans for unusual values: in results, in arguments and in text, and for calls of different tools in one reply.
 
 An agent handles these in one place, so each is tried once, where it could really happen.
+
+- `odd_result`: `""`, `[]`, `0`, `False`, `None` or a date, from a tool whose code and annotation allow it.
+- `mcp_result`: no content, several blocks, an image, a resource, or only structured content.
+- `mcp_tool_list`, if it is included: a second page of tools, a dot in a name, or no description.
+- `wrong_arguments`: `null`, a list or a trailing comma, where arguments come as text.
+- `awkward_text`: think tags, a special token, braces and Chinese, in an answer, an argument and a result.
+- `mixed_calls`: two tools in both orders, also with one that hands off or ends the turn, and a call with no arguments.
 """
 
 import json
