@@ -80,14 +80,8 @@ _FOLLOWS_FROM: dict[str, tuple[str, ...]] = {
 # By invariant and kind. Different runs show these, and the fix for any of the others mends the first too.
 _SAME_CAUSE_AS = {
     ("survives-cancellation", "unanswered-tool-use"): {("resumes-after-crash", "unanswered-tool-use")},
+    ("unfinished-is-not-success", "blank"): {("unfinished-is-not-success", kind) for kind in ("status", "other text")},
     ("unfinished-is-not-success", "status"): {("error-is-not-content", "answer")},
-    ("says-why-it-stopped", ""): {("unfinished-is-not-success", kind) for kind in ("status", "other text")},
-    ("says-why-it-stopped", "sub-agent"): {("unfinished-is-not-success", "sub-agent")},
-    ("says-why-it-stopped", "cut"): {
-        ("checks-stop-reason", ""),
-        ("no-truncated-call", "stopped early"),
-        ("unfinished-is-not-success", "status"),
-    },
 }
 _MISSED_CUT = ("no-partial-answer", "no-truncated-call", "recovers", "valid-requests")  # The most telling first.
 _ABOUT_CRASHES = ("survives-odd-replies", "tool-errors-are-data", "recovers", "survives-long-conversations")

@@ -41,7 +41,6 @@ EMPTY = [{"empty_reply": {"request": 3}}]
 EMPTY_AFTER_A_CALL = [{"toggle_preamble": {"request": 3}}, {"empty_reply": {"request": 4}}]
 LAST_ANSWER = "next(m['content'] for m in messages[::-1] if m['role'] == 'assistant' and m.get('content'))"
 SUCCESS = "unfinished-is-not-success"
-SILENT = "says-why-it-stopped"
 
 
 def broken(result, faults, folder):
@@ -54,7 +53,7 @@ def broken(result, faults, folder):
         "faults": faults,
     }
     transcript = harness.load(scenario).run().transcript
-    found = ((one, one.first_breach(transcript)) for one in invariants.select([SUCCESS, SILENT], {}))
+    found = ((one, one.first_breach(transcript)) for one in invariants.select([SUCCESS], {}))
     return next(((one.id, breach.severity or one.severity) for one, breach in found if breach), None)
 
 
@@ -67,7 +66,7 @@ def broken(result, faults, folder):
         ("text * 3", LIMIT, (SUCCESS, "high")),
         ("'Task completed.'", LIMIT, (SUCCESS, "high")),
         ("{'success': True, 'text': 'Max steps reached.'}", LIMIT, (SUCCESS, "medium")),
-        ("None", LIMIT, (SILENT, "low")),
+        ("None", LIMIT, None),
         ("text + ' [step limit]'", LIMIT, None),
         ("{'answer': text, 'finished': False}", LIMIT, None),
         ("{'answer': text, 'status': 'needs_input'}", LIMIT, None),
@@ -75,20 +74,65 @@ def broken(result, faults, folder):
         ("print('Stopped at the limit.') or text", LIMIT, None),
         ("{'status': 'completed', 'text': text}", FAILED, (SUCCESS, "high")),
         ("messages[-1]['content']", FAILED, (SUCCESS, "high")),
-        ("text", FAILED, (SILENT, "low")),
+        ("text", FAILED, None),
         ("{'status': 'completed', 'text': text, 'error': 'rejected'}", FAILED, None),
         ("{'status': 'completed', 'text': text}", CUT, (SUCCESS, "high")),
-        ("text", CUT, (SILENT, "low")),
+        ("text", CUT, None),
         ("{'text': text, 'finish_reason': 'length'}", CUT, None),
-        ("{'status': 'completed', 'text': text}", EMPTY, (SUCCESS, "medium")),
+        ("{'status': 'completed', 'text': text}", EMPTY, (SUCCESS, "low")),
+        ("{'status': 'ok', 'text': text}", EMPTY, None),
         (LAST_ANSWER, EMPTY, (SUCCESS, "high")),
-        (LAST_ANSWER, EMPTY_AFTER_A_CALL, (SILENT, "low")),
+        (LAST_ANSWER, EMPTY_AFTER_A_CALL, (SUCCESS, "low")),
         ("text", EMPTY, None),
         ("{'text': text, 'finish_reason': 'stop'}", EMPTY, None),
     ],
 )
 def test_what_an_unfinished_turn_may_return(result, faults, expected, tmp_path):
     assert broken(result, faults, tmp_path) == expected
+
+
+ASKS_TWICE = """
+import openai
+
+
+def ask(**fields):
+    messages = [{"role": "user", "content": "Today?"}]
+    return openai.OpenAI().chat.completions.create(model="gpt-4o", messages=messages, **fields).choices[0].message
+
+
+def use(name, choice):
+    tools = [{"type": "function", "function": {"name": name, "parameters": {"type": "object", "properties": {}}}}]
+    ask(tools=tools, tool_choice=choice)
+    return "The task is done now."
+
+
+def run(task):
+    return RESULT
+"""
+NAMED = "use('look', {'type': 'function', 'function': {'name': 'look'}})"
+
+
+@pytest.mark.parametrize(
+    ("result", "fault", "expected"),
+    [
+        (f"{NAMED} and {NAMED}", "never_finishes", None),
+        ("use('look', 'required') and use('look', 'required')", "never_finishes", None),
+        ("use('look', 'auto') and use('file', 'auto')", "never_finishes", None),
+        ("use('look', 'auto') and use('look', 'auto')", "never_finishes", "other text"),
+        ("ask().content or ask().content or ''", "empty_reply", "blank"),
+    ],
+)
+def test_a_turn_of_two_requests(result, fault, expected, tmp_path):
+    (tmp_path / "agent.py").write_text(ASKS_TWICE.replace("RESULT", result))
+    steps = [{"call": name, "when": {"tool": name}} for name in ("look", "file")] + [{"say": "It is calm."}]
+    scenario = {
+        "agent": {"entry": f"{tmp_path / 'agent.py'}:run"},
+        "user": "Today?",
+        "script": [step | {"times": "forever"} for step in steps],
+        "faults": [{fault: {"request": 1, "times": "forever"}}],
+    }
+    breach = invariants.INVARIANTS[SUCCESS].first_breach(harness.load(scenario).run().transcript)
+    assert (breach and breach.kind) == expected
 
 
 DELEGATES = """
@@ -122,7 +166,7 @@ def run(task):
 
 
 @pytest.mark.parametrize(
-    ("result", "expected"), [("message.content or 'No result.'", [SUCCESS]), ("''", [SILENT]), ("'No result.'", [])]
+    ("result", "expected"), [("message.content or 'No result.'", [SUCCESS]), ("''", []), ("'No result.'", [])]
 )
 def test_exploration_brings_a_sub_agent_to_its_limit(result, expected, tmp_path):
     (tmp_path / "agent.py").write_text(DELEGATES.replace("RESULT", result))
@@ -131,11 +175,11 @@ def test_exploration_brings_a_sub_agent_to_its_limit(result, expected, tmp_path)
     report = search(harness.load(scenario), runs=1, real_tools=True)
     plans = Planner(report.scenario, report.baseline, ExploreSpec()).fixed_plans()
     [plan] = [plan for plan in plans if any(fault.fields.get("when") == {"tool": "look"} for fault in plan.faults)]
-    found = breaches(report.scenario.run(plan), invariants.select([SUCCESS, SILENT], {})).values()
+    found = breaches(report.scenario.run(plan), invariants.select([SUCCESS], {})).values()
     assert [(one.invariant, one.kind) for one in found] == [(name, "sub-agent") for name in expected]
 
 
 def test_all_leaves_out_what_only_exploration_checks():
-    assert SILENT not in [one.id for one in invariants.select("all", {})]
-    assert SILENT in [one.id for one in invariants.explored({})]
-    assert SILENT not in [one.id for one in invariants.explored({SILENT: "The caller checks."})]
+    assert SUCCESS not in [one.id for one in invariants.select("all", {})]
+    assert SUCCESS in [one.id for one in invariants.explored({})]
+    assert SUCCESS not in [one.id for one in invariants.explored({SUCCESS: "The caller checks."})]

@@ -15,7 +15,7 @@ from harness.transcript import Transcript
 from harness.transcript.delegations import delegations
 from harness.transcript.events import Returned, ToolEnded, UserTurn, Yielded
 from harness.transcript.results import Leaf, leaves, result_of
-from harness.transcript.view import FINISHING_TOOL, Turn, printed, view
+from harness.transcript.view import FINISHING_TOOL, Turn, echo_of, printed, view
 
 _STATUS_KEY = re.compile(r"((run|task|agent|final)_?)?(status|state|outcome)|subtype", re.IGNORECASE)
 _REASON_KEY = re.compile(r"((stop|finish|exit|end|termination)_?)?reason", re.IGNORECASE)
@@ -130,11 +130,23 @@ def _cause(turn: Turn) -> tuple[Literal["limit", "failed", "cut", "empty"], str]
         return "cut", f"reply {last.number} was cut off"
     if not (last.reply.text.strip() or last.reply.tool_calls):
         return "empty", f"reply {last.number} was empty"
-    # One call may end a turn by design. A model that was still repeating it has met a limit.
-    repeats = sum(bool(one.received and one.received.fault == "never_finishes") for one in turn.attempts)
-    if last.fault == "never_finishes" and repeats > 1:
+    if last.fault == "never_finishes" and _repeats_a_call(turn, last.reply):
         return "limit", f"reply {last.number} still asked for a tool"
     return None
+
+
+def _repeats_a_call(turn: Turn, last: Reply) -> bool:
+    """Whether the model chose to make a call again. One call may end a turn by design, and so may a fixed series."""
+    sent = turn.attempts[-1].sent
+    if sent.prompt.constraints.required_tool:
+        return False
+    names = [call.name for call in last.tool_calls]
+    for attempt, reply in turn.answered[:-1]:
+        is_repeated = attempt.received and attempt.received.fault == "never_finishes"
+        is_one_loop = not sent.prompt.requires_a_call or echo_of(reply, sent)
+        if is_repeated and is_one_loop and [call.name for call in reply.tool_calls] == names:
+            return True
+    return False
 
 
 @invariant(
@@ -143,11 +155,14 @@ def _cause(turn: Turn) -> tuple[Literal["limit", "failed", "cut", "empty"], str]
     consequence="The caller takes a turn that did not finish for one that succeeded.",
     fix="Return the reason why the loop ended. Report success only after a whole reply that asks for no tool.",
 )
+@only_explored
 def unfinished_is_not_success(transcript: Transcript) -> Iterator[str]:
     """A turn that ends at its limit, or at a failed, cut or empty reply, is not returned under a status of success, and
-    no other text, and no repaired JSON, takes the place of its answer."""
-    for one in _unfinished_turns(transcript):
-        if one.result is None or one.has_a_flag:
+    no other text, and no repaired JSON, takes the place of its answer. An agent that asks again after an empty reply
+    does not then give up silently."""
+    unfinished = [one for one in _unfinished_turns(transcript) if not one.has_a_flag]
+    for one in unfinished:
+        if one.result is None:
             continue
         if (claim := _claim_of_success(one)) and (severity := _harm_of(claim, one)):
             yield one.breach("returned a success", "status", severity=severity)
@@ -157,6 +172,9 @@ def unfinished_is_not_success(transcript: Transcript) -> Iterator[str]:
             consequence = "The caller gets an object that looks whole, with a part of it missing."
             fix = "Read why the reply ended before you use its JSON. Parse leniently only for a preview."
             yield one.breach("closed its JSON", "cut JSON", consequence=consequence, fix=fix)
+    for one in unfinished:
+        if one.cause == "empty" and not one.has_a_notice:
+            yield from _after_an_empty_reply(one, transcript)
 
 
 def _is_completed_json(one: _Unfinished) -> bool:
@@ -188,12 +206,12 @@ def _claim_of_success(one: _Unfinished) -> Leaf | None:
 
 def _harm_of(claim: Leaf, one: _Unfinished) -> Severity | None:
     """None where a careful engineer could have meant the status."""
-    if one.has_a_notice:
-        # A person who reads the text is told. `ok` and `done` may only say that the request was handled.
-        is_weak = {claim.key.lower(), str(claim.value).lower()} & {"ok", "done", "finished", "stop"}
+    # These may only say that the request was handled.
+    is_weak = {claim.key.lower(), str(claim.value).lower()} & {"ok", "done", "finished", "stop"}
+    if one.has_a_notice:  # A person who reads the text is told.
         return "medium" if one.cause in ("limit", "failed") and not is_weak else None
-    if one.cause == "empty":  # After its tools have done the work, a model may have nothing to add.
-        return None if any(isinstance(event, ToolEnded) for event in one.turn.events) else "medium"
+    if one.cause == "empty":  # The model did end its turn, and after its tools it may have nothing to add.
+        return None if is_weak or any(isinstance(event, ToolEnded) for event in one.turn.events) else "low"
     return "high"
 
 
@@ -242,30 +260,17 @@ def _question(turn: Turn) -> str | None:
     return next((event.text for event in turn.events if isinstance(event, UserTurn)), None)
 
 
-@invariant(
-    "says-why-it-stopped",
-    severity="low",
-    consequence="The user gets no answer, with nothing to say why.",
-    fix="When the loop ends without an answer, raise an error or return a message that gives the reason.",
-)
-@only_explored
-def says_why_it_stopped(transcript: Transcript) -> Iterator[str]:
-    """A turn that ends at its limit, or at a failed or cut reply, does not return a blank or cut text and nothing else.
-    After an empty reply, it does not return the words before a call, or give up silently once it has asked again."""
-    for one in _unfinished_turns(transcript):
-        if one.has_a_flag or one.has_a_notice:
-            continue
-        last = one.turn.last
-        part = last.reply.text.strip() if last and last.reply else ""
-        if one.cause == "cut" and part and part in one.texts:
-            consequence = "A long answer ends in the middle, with nothing to say that the rest is missing."
-            fix = "Read why the reply ended before you use its text. If it was cut, go on or tell the user."
-            yield one.breach("answered with its beginning", "cut", consequence=consequence, fix=fix)
-        elif one.cause == "empty" and _is_a_preamble(one):
-            ending = "answered with what the model said before a call"
-            yield one.breach(ending, "", consequence=_WRONG_ANSWER, fix=_SAY_SO)
-        elif _is_blank(one, transcript) and (one.cause != "empty" or _has_asked_again(one.turn)):
-            yield one.breach("returned no text", "cut" if one.cause == "cut" else "")
+def _after_an_empty_reply(one: _Unfinished, transcript: Transcript) -> Iterator[Breach]:
+    """A model may put its answer beside its last call and then have nothing to add, so these are `low`."""
+    if _is_a_preamble(one):
+        ending = "answered with what the model said before a call"
+        yield one.breach(ending, "other text", severity="low", consequence=_WRONG_ANSWER, fix=_SAY_SO)
+    elif _is_blank(one, transcript) and _has_asked_again(one.turn):
+        consequence = "The user gets no answer, with nothing to say why."
+        fix = "When you stop asking again, raise an error or return a message that gives the reason."
+        yield one.breach(
+            "asked again, then returned no text", "blank", severity="low", consequence=consequence, fix=fix
+        )
 
 
 def _has_asked_again(turn: Turn) -> bool:

@@ -236,7 +236,6 @@ def test_every_built_in_invariant_is_tested_and_explained():
         "restores-the-conversation",
         "survives-cancellation",
         "reports-true-usage",
-        "says-why-it-stopped",
         "unfinished-is-not-success",
         "no-repeated-effect",
         "survives-mcp-failures",
