@@ -23,6 +23,7 @@ COMMAND = "python docs/reference/generate.py"
 Schema = dict[str, Any]
 SCHEMA = scenario_schema()
 _OWN_PAGES = {"faults": "[faults](faults.md)", "expect": "[expectations](expectations.md)"}
+_AS_AT_THE_TOP = {"user": "[`user`](#user-user)", "script": "[`script`](#script)", "expect": _OWN_PAGES["expect"]}
 _TYPE_NAMES = {"string": "text", "object": "mapping", "null": "nothing"}
 
 
@@ -74,7 +75,7 @@ def keys(model: Schema, names: Iterable[str] | None = None) -> str:
         field = model["properties"][key]
         if not (meaning := field.get("description")):
             raise SystemExit(f"{model['title']}.{key} has no docstring, so the reference cannot explain it")
-        more = f" See {_OWN_PAGES[key]}." if model is SCHEMA and key in _OWN_PAGES else ""
+        more = f" See {link}." if (link := described_elsewhere(model, key)) else ""
         rows.append([f"`{key}`", " or ".join(forms(field)), default(model, key), meaning + more])
     return table(["Key", "Value", "Default", "Meaning"], rows)
 
@@ -92,10 +93,18 @@ def models_in(schema: Schema, path: str) -> Iterator[tuple[str, Schema]]:
         yield from models_in(member, path)
 
 
+def described_elsewhere(model: Schema, key: str) -> str:
+    """A link to the tables of a key that has a page of its own, or that a session shares with the scenario."""
+    if model is SCHEMA:
+        return _OWN_PAGES.get(key, "")
+    is_session = any(model is inner for _, inner in models_in(SCHEMA["properties"]["sessions"], ""))
+    return _AS_AT_THE_TOP.get(key, "") if is_session else ""
+
+
 def sections(model: Schema, above: str = "") -> Iterator[str]:
     found: dict[str, tuple[Schema, list[str]]] = {}
     for key, field in model["properties"].items():
-        if above or key not in _OWN_PAGES:
+        if not described_elsewhere(model, key):
             for path, inner in models_in(field, above + key):
                 found.setdefault(inner["title"], (inner, []))[1].append(path)
     for inner, paths in found.values():

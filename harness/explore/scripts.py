@@ -1,6 +1,7 @@
 """The script that a campaign starts from: generated from the agent's tools, or adapted from a scenario's.
 
 Every step is optional, so a request that rules one out passes it over. `step_for` answers a request that rules out all.
+A call is added to a script that has none.
 """
 
 import json

@@ -3,7 +3,8 @@
 A stand-in returns a fixed result in place of the agent's own function, so that exploration does no harm.
 
 A tool's function is looked for in the agent's branches on the tool's name, then in its tables and tool objects, then by
-name, and last as a dispatcher. A tool for which these disagree is treated as one that was not found.
+name, and last as a dispatcher. A tool for which these disagree is treated as one that was not found. An agent that
+takes a `tools` parameter is handed stand-ins, and its own function for one of them is replaced too, as `own_NAME`.
 """
 
 import re
