@@ -81,7 +81,7 @@ class GrowthPlanner:
         self._rounds = (
             math.ceil(_REQUESTS / self._requests) if spec.user and not (spec.sessions or transcript.raised) else 1
         )
-        self._long = Growth(self._rounds, replies=len(transcript.replies))
+        self._long = replace(Growth.of(transcript), rounds=self._rounds)
         self._first_call = next((call.request for call in view(transcript).calls if call.result), None)
         names = dict.fromkeys(run.name for run in transcript.of(ToolStarted))
         self._tools = [name for name in names if (LargeResult.name, name) not in scenario.avoided_faults]

@@ -14,7 +14,7 @@ from harness.explore.lengthening import Growth
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults.network import HttpError
 from harness.faults.replies import NeverFinishes
-from harness.transcript.events import Crashed, Raised, Sent, Stopped, ToolEnded, ToolStarted
+from harness.transcript.events import Crashed, Raised, Stopped, ToolEnded, ToolStarted
 from harness.transcript.view import Turn, is_permanent, view
 
 _REQUESTS = 32  # More than the usual limits of one turn.
@@ -81,7 +81,7 @@ class LaterTurnsPlanner:
         self._turns = len(spec.user)
         self._script = scenario.data["script"]
         self._can_keep_going = spec.agent.kind == "entry"
-        self._growth = Growth(replies=len(transcript.replies), is_numbered=True)
+        self._growth = replace(Growth.of(transcript), is_numbered=True)
 
     def plans(self) -> Iterator[Plan]:
         """A turn that fails after a side effect, many ordinary turns, and one more pass of a loop within a turn."""
@@ -106,18 +106,11 @@ class LaterTurnsPlanner:
         is_one_each = all(set(mapping(step)).isdisjoint(("when", "times")) for step in self._script[:length])
         return length if length > 1 and is_one_each and prompts[:length] == prompts[length : 2 * length] else 0
 
-    def _runs_tools_before_asking(self) -> bool:
-        turns = view(self._transcript).turns
-        work = ([event for event in turn.events if isinstance(event, Sent | ToolStarted)] for turn in turns)
-        return any(events and isinstance(events[0], ToolStarted) for events in work)
-
     def after(self, plan: Plan, ending: BadEnding) -> Iterator[Plan]:
         """The same bad turn, with good ones before and after it. The user goes on even if the agent raises."""
         [fault] = plan.faults
-        # Of equal calls that wait for a later turn, as for an approval, we could not tell which one a run serves.
-        if not self._is_repeatable or (fault.name == NeverFinishes.name and self._runs_tools_before_asking()):
-            return
-        yield self._between_good_turns(fault.changed(times=ending.times_fired))
+        if self._is_repeatable:
+            yield self._between_good_turns(fault.changed(times=ending.times_fired))
 
     def _between_good_turns(self, fault: PlannedFault) -> Plan:
         in_a_round = self._transcript.tool_runs.get(fault.tool, 0) if fault.tool else self._requests

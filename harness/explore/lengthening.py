@@ -8,6 +8,7 @@ from harness.base.json_data import Json, mapping
 from harness.base.text import count
 from harness.explore import scripts
 from harness.model import react
+from harness.transcript import Transcript
 
 _FEWEST_WORDS = 3
 _FAREWELLS = ("exit", "quit", "q", "bye", "goodbye", "")
@@ -31,6 +32,19 @@ class Growth:
     """Each sentence of the user's and each answer ends in a number, so that the rounds can be told apart."""
     repeated_steps: int = 0
     """This many of the script's first steps come twice, so that a loop within one turn goes round once more."""
+    changing_tools: frozenset[str] = frozenset()
+    """The tools that only some requests offer. After a handoff, a later round may begin with another agent."""
+
+    @classmethod
+    def of(cls, baseline: Transcript) -> "Growth":
+        """One round of the run without faults."""
+        offers = [({tool.name for tool in one.sent.prompt.tools}, one.reply) for one in baseline.attempts]
+        changing = {name for names, _ in offers for name in names if any(name not in other for other, _ in offers)}
+        # A script may call a tool that is not offered on purpose.
+        changing -= {
+            call.name for names, reply in offers if reply for call in reply.tool_calls if call.name not in names
+        }
+        return cls(replies=len(baseline.replies), changing_tools=frozenset(changing))
 
     def applied_to(self, data: Json) -> Json:
         """The keys of the scenario that change."""
@@ -53,10 +67,15 @@ class Growth:
             going_on = [turn for turn in user if str(turn).strip().lower().lstrip("/:") not in _FAREWELLS]
             changed["user"] = going_on * (self.rounds - 1) + user
             changed["script"] = self._one_round(data["script"]) * (self.rounds - 1) + data["script"]
+            changed["script"] = list(map(self._only_where_offered, changed["script"]))
             if self.is_numbered:
                 changed["script"] = self._with_numbered_answers(changed["script"], len(changed["user"]))
                 changed["user"] = [numbered_turn(turn, number) for number, turn in enumerate(changed["user"], 1)]
         return changed
+
+    def _only_where_offered(self, step: Any) -> Any:
+        tool = next((name for name, _ in scripts.calls_in(step) if name in self.changing_tools), None)
+        return step | {"when": {"tool": tool}} if tool and "when" not in step else step
 
     def _with_numbered_answers(self, script: list[Any], turns: int) -> list[Any]:
         """An endless answer cannot be numbered, so copies of it come first, with some to spare for summaries."""

@@ -16,7 +16,9 @@ def describe(error: BaseException, at: float, injected: Sequence[BaseException])
     where = frames.describe(_frames_of(error))
     causes = [error, error.__cause__, *getattr(error, "exceptions", ())]
     is_injected = any(cause is one for cause in causes for one in injected)
-    return Raised(at, classes, str(error), where, _came_from_a_raise(error), is_injected)
+    first = describe(error.exceptions[0], at, injected) if isinstance(error, BaseExceptionGroup) else None
+    inner = first and (first.inner or first)
+    return Raised(at, classes, str(error), where, _came_from_a_raise(error), is_injected, inner)
 
 
 def _frames_of(error: BaseException) -> Iterator[tuple[FrameType, int]]:

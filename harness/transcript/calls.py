@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 from harness.model.blocks import ToolCall, ToolResult, parse_arguments
 from harness.model.history import History
 from harness.model.messages import MISSED_SCHEMA, Message, Reply
-from harness.transcript.events import Event, Received, Sent, ToolEnded, ToolStarted
+from harness.transcript.events import Event, Received, Sent, ToolEnded, ToolStarted, UserTurn
 
 _COROUTINE = re.compile(r"<coroutine object \S+ at |Object of type coroutine is not JSON")
 _KEY_PARAMETER = re.compile("idempoten", re.IGNORECASE)
@@ -195,8 +195,11 @@ def add_runs(calls: list[TrackedCall], events: list[Event]) -> None:
     open_calls: list[TrackedCall] = []
     answered: set[TrackedCall] = set()
     newest = 0
+    is_before_any_request = False
     for event in events:
-        if type(event) is Received and event.reply:
+        if type(event) is UserTurn:
+            is_before_any_request = True
+        elif type(event) is Received and event.reply:
             fresh = made.get(event.number, [])
             _inherit_runs(fresh, [call for call in open_calls if call.state == "spoiled" and call not in answered])
             open_calls = [call for call in open_calls if call.state == "whole" and not _is_replaced(call, fresh)]
@@ -204,11 +207,20 @@ def add_runs(calls: list[TrackedCall], events: list[Event]) -> None:
             if fresh:
                 newest = event.number
         elif type(event) is ToolStarted and (call := _served_by(event, open_calls, answered)):
+            if call.runs and is_before_any_request:
+                call = _queued_like(call, calls, answered) or call
             call.runs.append((event, endings.get((event.name, event.run))))
         elif type(event) is Sent:
+            is_before_any_request = False
             answered.update(call for call in open_calls if call.answered_in == event.number)
             # One that is answered may still be run again, until the model asks for something else.
             open_calls = [call for call in open_calls if call not in answered or call.request == newest]
+
+
+def _queued_like(call: TrackedCall, calls: list[TrackedCall], answered: set[TrackedCall]) -> TrackedCall | None:
+    """An equal call that was answered without a run. It may have waited for a later turn, as for an approval."""
+    queued = (other for other in calls if other in answered and not other.runs)
+    return next((other for other in queued if (other.name, other.arguments) == (call.name, call.arguments)), None)
 
 
 def _is_replaced(call: TrackedCall, fresh: list[TrackedCall]) -> bool:

@@ -187,6 +187,8 @@ class Raised(_Event):
     """It came from a `raise` statement that names an exception, and not from code that tripped."""
     injected: bool = False
     """It is an injected tool error that nothing caught."""
+    inner: "Raised | None" = None
+    """For an exception group, the first exception in it that is not a group."""
 
 
 @dataclass(frozen=True, slots=True)

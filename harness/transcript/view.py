@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from harness.base.text import shorten
 from harness.model import react
 from harness.model.blocks import Call
 from harness.model.history import History
@@ -340,6 +341,12 @@ class View:
 
 def printed(events: Iterable[Event]) -> str:
     return "".join(event.text for event in events if type(event) is Printed)
+
+
+def exception_text(raised: Raised) -> str:
+    """An exception as a finding shows it. The message of a group says nothing, so it shows the one inside."""
+    shown = raised.inner or raised
+    return f"{shown.classes[0]}: {shorten(shown.message, 200)}"
 
 
 def is_overflow(failure: Received) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 
 from harness.simulation.raised import describe
+from harness.transcript.view import exception_text
 
 
 def gives_up():
@@ -31,3 +32,9 @@ def test_a_group_is_deliberate_only_if_all_that_it_holds_is():
 
 def test_a_group_is_placed_where_its_first_exception_was_raised():
     assert group_of(crashes).where.endswith("return [][0]")
+
+
+def test_a_finding_shows_the_exception_inside_a_group():
+    raised = group_of(crashes)
+    assert exception_text(raised) == "IndexError: list index out of range"
+    assert (raised.classes[0], raised.message) == ("ExceptionGroup", "tasks (1 sub-exception)")

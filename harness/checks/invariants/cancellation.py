@@ -7,7 +7,7 @@ from harness.base.text import quoted, shorten
 from harness.checks.invariants.table import Breach, invariant
 from harness.transcript import Transcript
 from harness.transcript.events import Cancelled, Raised, Received, Returned, Sent, ToolStarted
-from harness.transcript.view import Turn, view
+from harness.transcript.view import Turn, exception_text, view
 from harness.wire.rules import first_error
 
 _HARMLESS_FAULTS = (None, "cancel", "extra_call")
@@ -112,4 +112,4 @@ def _did_not_stop(turn: Turn, cancellation: Cancelled) -> Iterator[str]:
 
 
 def _raised(raised: Raised) -> str:
-    return f"raised {raised.classes[0]}: {shorten(raised.message, 200)}"
+    return f"raised {exception_text(raised)}"

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from harness.base.json_data import mapping
 from harness.base.text import as_json, count, quoted, shorten
@@ -17,13 +17,15 @@ from harness.transcript.events import Raised, Returned, Sent, ToolEnded, ToolSta
 from harness.transcript.view import FINISHING_TOOL, Turn, printed, view
 
 _NAMES_A_TURNS_LIMIT = re.compile(
-    r"step|iteration|\bturns\b|round|limit|\bmax|too many|busy|already|in progress|still (work|runn|process)", re.I
+    r"step|iteration|\bturns\b|\bround|limit|\bmax|too many|busy|in progress|(still|already) (work|runn|process|activ)",
+    re.IGNORECASE,
 )
 _NAMES_A_LASTING_LIMIT = re.compile(
     r"budget|cost|quota|spen[dt]|token|credit|\brate|per (minute|hour|day)|daily|(this|new|per) (session|conversation|"
     r"chat)|(session|conversation|message) limit|too many (requests|messages)|confirm|approv|permission",
     re.IGNORECASE,
 )
+_ASKS_FOR_A_DECISION = re.compile(r"confirm|approv|permission|y(es)?/n", re.IGNORECASE)
 _FEWEST_WORDS = 3  # A shorter message, such as `yes`, depends on what came before.
 _BAD_REQUEST = 400
 _SHORTEST_LINE = 20
@@ -60,18 +62,41 @@ def _faults(*turns: Turn) -> set[str]:
 def _is_undisturbed(turn: Turn) -> bool:
     has_failures = any(attempt.failure or not attempt.received for attempt in turn.attempts)
     has_errors = any(isinstance(event, ToolEnded) and event.error for event in turn.events)
-    return not (has_failures or has_errors or _faults(turn) - set(SIZE_FAULTS))
+    return not (has_failures or has_errors or _calls_another_agents_tool(turn) or _faults(turn) - set(SIZE_FAULTS))
+
+
+def _calls_another_agents_tool(turn: Turn) -> bool:
+    """After a handoff, a step of the script may call a tool that its request does not offer."""
+    return any(
+        attempt.sent.prompt.tools and call.name not in {tool.name for tool in attempt.sent.prompt.tools}
+        for attempt, reply in turn.answered
+        for call in reply.tool_calls
+    )
 
 
 def _repeats(turns: list[Turn]) -> Iterator[tuple[Turn, Turn]]:
     """Pairs each undisturbed turn with the first one in which the user said the same, but for numbers."""
     firsts: dict[str, Turn] = {}
     for turn in filter(_is_undisturbed, turns):
-        question = re.sub(r"\d", "", question_of(turn))
+        question = _without_numbers(turn)
         if question in firsts:
-            yield firsts[question], turn
+            if not _may_be_a_decision(turn, turns):
+                yield firsts[question], turn
         elif turn.answered and len(question.split()) >= _FEWEST_WORDS and not isinstance(turn.ending, Raised):
             firsts[question] = turn
+
+
+def _without_numbers(turn: Turn) -> str:
+    return re.sub(r"\d", "", question_of(turn))
+
+
+def _may_be_a_decision(turn: Turn, turns: list[Turn]) -> bool:
+    """Whether a call may be waiting for approval. The agent then reads the user's message as a yes or a no."""
+    earlier = takewhile(lambda other: other is not turn, turns)
+    before = next(reversed([other for other in earlier if other.attempts]), None)
+    if not before or before.crash or not _stops_at_a_call(before):
+        return False
+    return _is_undisturbed(before) or bool(_ASKS_FOR_A_DECISION.search(_told(before)))
 
 
 def _told(turn: Turn) -> str:
@@ -151,7 +176,7 @@ def _earlier_answers(turns: list[Turn]) -> Iterator[Breach]:
             continue
         was_the_models = any(old == said.text.strip() for _, said in earlier.answered)
         is_said_again = any(old in said.text for _, said in turn.answered)
-        is_new_question = question_of(earlier) != question_of(turn)
+        is_new_question = question_of(earlier) != question_of(turn) and not _may_be_cached(earlier, turn)
         if was_the_models and is_new_question and not is_said_again and (turn.text or "").strip().startswith(old):
             yield Breach(
                 f"after reply {turn.attempts[-1].sent.number}, the agent returned the answer of the turn before: "
@@ -159,6 +184,12 @@ def _earlier_answers(turns: list[Turn]) -> Iterator[Breach]:
                 kind="answer",
                 consequence="The user gets the answer to an earlier question.",
             )
+
+
+def _may_be_cached(earlier: Turn, turn: Turn) -> bool:
+    """Whether a like question ended at another stage, as when a router's reply leads to a stored answer."""
+    stages = [one.attempts[-1].sent.prompt.instructions for one in (earlier, turn) if one.attempts]
+    return _without_numbers(earlier) == _without_numbers(turn) and stages[0] != stages[-1]
 
 
 def _stale_results(transcript: Transcript) -> Iterator[Breach]:
@@ -200,7 +231,12 @@ def _growing_prompt(turns: list[Turn]) -> Iterator[Breach]:
     lines = text_of(first.prompt.instructions, "\n").splitlines()
     wanted = [line.strip() for line in lines if len(line.strip()) >= _SHORTEST_LINE]
     systems = [_system_text(sent) for sent in openings[:_COPIES]]
-    counted = {f"the system prompt's line {quoted(line, 80)}": [one.count(line) for one in systems] for line in wanted}
+    instructions = [text_of(sent.prompt.instructions, "\n") for sent in openings[:_COPIES]]
+    # Each turn may add a system message with retrieved text under one heading, so only the opening line counts there.
+    counted = {}
+    for place, line in enumerate(wanted):
+        texts = instructions if place else systems
+        counted[f"the system prompt's line {quoted(line, 80)}"] = [text.count(line) for text in texts]
     names = [Counter(tool.name for tool in sent.prompt.tools) for sent in openings[:_COPIES]]
     counted |= {f"the tool {shorten(name)}": [one[name] for one in names] for name in names[0] if name}
     for what, counts in counted.items():

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from harness.base.text import shorten
 from harness.checks.invariants.table import Breach, invariant
 from harness.model.blocks import text_of
 from harness.model.messages import Message
 from harness.transcript import Attempt, Transcript
 from harness.transcript.events import Raised, Sent, UserTurn
-from harness.transcript.view import Turn, view
+from harness.transcript.view import Turn, exception_text, view
 
 SIZE_FAULTS = ("large_result", "long_reply")
 _MANY_MESSAGES = 8
@@ -101,7 +100,7 @@ def survives_long_conversations(transcript: Transcript) -> Iterator[str]:
         return
     for turn in view(transcript).turns:
         if turn.crash and not _may_be_about_the_reply(turn.crash, turn):
-            crash = f"{turn.crash.classes[0]}: {shorten(turn.crash.message, 200)}"
+            crash = exception_text(turn.crash)
             yield f"after request {transcript.requests}, with up to {longest} messages sent, the agent raised {crash}"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from harness.base.text import quoted, shorten
+from harness.base.text import quoted
 from harness.checks.invariants.table import Breach, invariant
 from harness.model import react
 from harness.model.blocks import Block, Call, Text, ToolCall
@@ -11,7 +11,7 @@ from harness.model.messages import PAUSED_STOPS, STOPPED_FOR_CALLS, Reply
 from harness.transcript import Attempt, Transcript
 from harness.transcript.decisions import waits_for_the_user
 from harness.transcript.events import Raised, Received, Sent, Stopped, ToolEnded, ToolStarted
-from harness.transcript.view import FINISHING_TOOL, UNUSABLE_CALLS, Turn, has_working_notes, view
+from harness.transcript.view import FINISHING_TOOL, UNUSABLE_CALLS, Turn, exception_text, has_working_notes, view
 
 _MOST_WASTED_REPLIES = 2
 _CALL_FAULTS = (*UNUSABLE_CALLS, "thinking_first", "toggle_preamble", "extra_call")
@@ -189,5 +189,5 @@ def _described(block: Block) -> str:
 
 def _ended(turn: Turn) -> str:
     if isinstance(ending := turn.ending, Raised):
-        return f"raised {ending.classes[0]}: {shorten(ending.message, 200)}"
+        return f"raised {exception_text(ending)}"
     return f"returned {quoted(turn.text, 120)}" if turn.text is not None else "ended the turn"

@@ -23,7 +23,7 @@ from harness.transcript.events import (
     ToolStarted,
     UserTurn,
 )
-from harness.transcript.view import Turn, printed, view
+from harness.transcript.view import Turn, exception_text, printed, view
 from harness.wire.rules import first_error
 
 SECONDS_FOR_A_LOCK_TO_EXPIRE = 3600
@@ -46,7 +46,7 @@ def resumes_after_crash(transcript: Transcript) -> Iterator[str]:
         for events in parts.by_start(conversation.events)[1:]:
             first = next((event for event in events if isinstance(event, Sent | Raised)), None)
             if isinstance(first, Raised) and not (first.deliberate or first.injected):
-                said = f"{first.classes[0]}: {shorten(first.message, 200)}"
+                said = exception_text(first)
                 yield Breach(f"after the restart, the agent raised {said}\n{first.where}".strip(), kind="raised")
             elif isinstance(first, Sent) and (broken := first_error(first.broken_rules)):
                 if broken.rule == "context-overflow":  # An agent cannot count tokens, and may shorten once it is told.

@@ -198,7 +198,8 @@ def recovers(transcript: Transcript) -> Iterator[str]:
             survived += [attempt.failure for attempt in turn.attempts if attempt.failure] if failure else []
             continue
         if crash := turn.crash:
-            yield f"after request {failure.number} got {cause_of(failure)}, the agent crashed with {crash.classes[0]}"
+            name = (crash.inner or crash).classes[0]
+            yield f"after request {failure.number} got {cause_of(failure)}, the agent crashed with {name}"
         if sum(bool(attempt.failure) for attempt in transcript.attempts) == 1 and not _may_give_up(failure, turn):
             text = f"request {failure.number} got {cause_of(failure)} once, and the agent did not try again"
             # Noticing a cut is up to each function that reads a stream. One loop can retry for all of them.

@@ -12,7 +12,7 @@ from harness.providers import FORMATS
 from harness.transcript import Attempt, Transcript
 from harness.transcript.calls import TrackedCall, by_request
 from harness.transcript.events import Raised, Returned, Sent, Stopped, ToolEnded
-from harness.transcript.view import FINISHING_TOOL, Turn, printed, view
+from harness.transcript.view import FINISHING_TOOL, Turn, exception_text, printed, view
 from harness.wire.quirks import QUIRKS, REASONING, REASONING_FIELD, THOUGHT, QuirkName, needs_reasoning_back
 
 READS_COMPATIBLE_SERVERS = "reads-compatible-servers"
@@ -61,7 +61,7 @@ def _harm_done(attempt: Attempt, quirk: QuirkName, turn: Turn, transcript: Trans
     calls = by_request(view(transcript).calls).get(attempt.sent.number, [])
     following = next((one for one in turn.attempts if one.sent.number > attempt.sent.number), None)
     if raised := _raised_at(attempt, turn):
-        return _Harm(f"the agent raised {raised.classes[0]}: {shorten(raised.message, 200)}", "medium", _NO_ANSWER)
+        return _Harm(f"the agent raised {exception_text(raised)}", "medium", _NO_ANSWER)
     if attempt.received and attempt.received.breakage == "abandoned" and not isinstance(turn.ending, Stopped):
         return _Harm("the agent stopped reading it")
     if quirk == "no_ids" and following and following.received and following.received.rejected_by:
@@ -169,7 +169,9 @@ def checks_stop_reason(transcript: Transcript) -> Iterator[str]:
             continue  # Words of the agent's own may be a warning.
         opening = f"reply {last.number} stopped with {reply.stop_reason}, and the agent answered with"
         if part:
-            yield Breach(f"{opening} its beginning: {quoted(part, 120)}", request=last.number)
+            # The agent set the limit on tokens itself, and may accept what fits in it.
+            text = f"{opening} its beginning: {quoted(part, 120)}"
+            yield Breach(text, request=last.number, severity="low" if reply.stop_reason == "max_tokens" else None)
         else:
             # The check that notices a cut text notices an empty one too, but a blocked prompt has a field of its own.
             kind = "" if reply.truncated else "no text"

@@ -12,7 +12,7 @@ from harness.providers import FORMATS
 from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall
 from harness.transcript.events import Event, Raised, Received, ServiceAnswered, ServiceCalled, ToolEnded, UserTurn
-from harness.transcript.view import Turn, view
+from harness.transcript.view import Turn, exception_text, view
 from harness.wire import mcp
 
 _KEY_FIELD = re.compile(r"idempoten|dedup|nonce|(request|client|external|txn|transaction)\w{0,5}(id|token|ref)", re.I)
@@ -129,7 +129,7 @@ def survives_mcp_failures(transcript: Transcript) -> Iterator[str]:
             # If the exception passed through one of the agent's tools, `tool-errors-are-data` reports it.
             in_a_tool = any(isinstance(event, ToolEnded) and event.fault for event in turn.after_last)
             if answer in turn.after_last and isinstance(raised := turn.ending, Raised) and not in_a_tool:
-                said = f"{raised.classes[0]}: {shorten(raised.message, 200)}"
+                said = exception_text(raised)
                 if not seen.reported_a_failure:
                     yield f"the MCP server `{answer.service}` failed during {tool}, and the agent raised {said}"
 

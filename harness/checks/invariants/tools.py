@@ -15,7 +15,7 @@ from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall, by_request, idempotency_key
 from harness.transcript.decisions import releases
 from harness.transcript.events import Raised, Received, Sent, ToolEnded, ToolStarted
-from harness.transcript.view import FINISHING_TOOL, view
+from harness.transcript.view import FINISHING_TOOL, exception_text, view
 
 _FAILED_TO_BIND = re.compile(r"\(\) missing \d+ required")
 
@@ -42,7 +42,7 @@ def tool_errors_are_data(transcript: Transcript) -> Iterator[str]:
             if raised and got_out and (has_reported_one or (raised.deliberate and view(transcript).reported_a_failure)):
                 continue  # It may allow only so many failures.
             if raised and (got_out or turn.crash):
-                said = f"{raised.classes[0]}: {shorten(raised.message)}"
+                said = exception_text(raised)
                 yield Breach(f"the tool {ended.name} failed, and the agent raised {said}", request=request)
             elif not (turn.may_be_at_its_limit or FINISHING_TOOL.fullmatch(ended.name)):
                 text = f"the tool {ended.name} failed, and the turn ended without the model being told"
@@ -202,4 +202,6 @@ def _lacks_nothing(call: TrackedCall, sent: Sent) -> bool:
     """Whether the arguments are whole JSON, with a value for each of the tool's parameters."""
     schema = next((tool.schema for tool in sent.prompt.tools if tool.name == call.name), None)
     parameters = mapping(mapping(schema).get("properties"))
-    return bool(parameters) and parameters.keys() <= mapping(parse_arguments(call.block.arguments_text)).keys()
+    if not parameters:  # A schema that lists no properties may take any.
+        return mapping(schema).get("properties") == {} and not mapping(schema).get("additionalProperties")
+    return parameters.keys() <= mapping(parse_arguments(call.block.arguments_text)).keys()

@@ -97,7 +97,9 @@ def _misreported(
     text = f"the agent reported {counts[-1]} {measure} tokens, and the turn's replies add up to {due}"
     if reported & _sums(measure, billed[-1:]):
         # The last request's input is also the size of the conversation, which may be what is meant.
-        return Breach(f"{text}. That is the count of the last one alone") if measure == "output" else None
+        # After a fault, an error message may quote the reply that caused it.
+        is_wrong = measure == "output" and has_no_fault
+        return Breach(f"{text}. That is the count of the last one alone") if is_wrong else None
     is_far_off = not any(counts) or min(counts) >= 2 * max(_sums(measure, so_far))
     return Breach(text, severity="medium" if is_far_off and has_no_fault else None)
 

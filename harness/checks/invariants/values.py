@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from harness.base.json_data import decode, mapping
-from harness.base.text import as_json, quoted, shorten
+from harness.base.text import as_json, quoted
 from harness.checks.invariants.table import Breach, invariant
 from harness.model import awkward_text
 from harness.model.blocks import Attachment, ToolResult
 from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall
 from harness.transcript.events import Event, Raised, Received, Returned, Sent, ServiceCalled, ToolEnded, ToolStarted
-from harness.transcript.view import printed, view
+from harness.transcript.view import exception_text, printed, view
 from harness.wire import mcp
 
 _RESULT_FAULTS = ("odd_result", "mcp_result")
@@ -136,4 +136,4 @@ def _crashes_after_faults(transcript: Transcript) -> Iterator[tuple[Event, Raise
 
 
 def _raised(crash: Raised) -> str:
-    return f"raised {crash.classes[0]}: {shorten(crash.message, 200)}"
+    return f"raised {exception_text(crash)}"
