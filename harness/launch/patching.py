@@ -214,7 +214,10 @@ def _functions_of_modules(file: str) -> list[FunctionType]:
     # A list of its items would make thousands of tuples, and so start the garbage collector in every run.
     candidates = [module for key, module in sys.modules.copy().items() if key.endswith(stem)]
     namespaces = [vars(module) for module in candidates if os.path.realpath(file_of(module)) == file]
-    return [one for one in gc.get_referrers(*namespaces) if isinstance(one, FunctionType)] if namespaces else []
+    if not namespaces:
+        return []
+    gc.unfreeze()  # The collector lists no frozen object.
+    return [one for one in gc.get_referrers(*namespaces) if isinstance(one, FunctionType)]
 
 
 def _refuse_other_processes(toolbox: Toolbox, name: str, patches: Patches) -> None:

@@ -10,8 +10,8 @@ import io
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeVar
 
 from harness.faults.interruptions import Restart
@@ -47,6 +47,18 @@ class SavedFolder:
 def _copy_if_regular(source: str, target: str) -> None:
     if os.path.isfile(source):  # Not a socket or a pipe.
         shutil.copy2(source, target)
+
+
+@contextmanager
+def older_objects_hidden() -> Iterator[None]:
+    """Keeps the collector to the run's own objects. Going through an SDK's took ten times as long as the run."""
+    gc.collect(1)
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.collect()  # Unfreezing counts every object as old, and garbage among those would stay for long.
+        gc.unfreeze()
 
 
 def shut_down(run: Run) -> NoReturn:

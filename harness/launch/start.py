@@ -8,6 +8,7 @@ to the run, and outlive the start. After a `crash` or a `restart` there is anoth
 import os
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from typing import NamedTuple
 from harness.base.errors import InvalidInput
 from harness.base.patches import Patches
 from harness.config import project
+from harness.faults.crash import Crash
+from harness.faults.interruptions import Restart
 from harness.launch import entry, notebook, notebook_run, overlap, restart, run_warnings, source, turns
 from harness.launch.cancelling import cancellable
 from harness.launch.modules import FreshModules
@@ -64,6 +67,12 @@ def locate(agent: AgentSpec, cwd: str, folder: str, root: str) -> Location:
 
 
 def run_agent(spec: LaunchSpec, setup: RunSetup, location: Location, prepare: Preparation | None) -> list[str]:
+    will_restart = any(fault.name in (Crash.name, Restart.name) for fault in spec.faults)
+    with restart.older_objects_hidden() if will_restart else nullcontext():
+        return _run_each_start(spec, setup, location, prepare)
+
+
+def _run_each_start(spec: LaunchSpec, setup: RunSetup, location: Location, prepare: Preparation | None) -> list[str]:
     simulation = InProcessRun(setup, spec.agent.provider, sys._getframe(), spec.agent.env)
     setup.transcript.is_one_conversation = bool(spec.agent.setup)
     setup.transcript.joined_sessions = spec.joined_sessions

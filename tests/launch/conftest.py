@@ -76,10 +76,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def small_heap():
-    """Hides older objects from the collector, since a crash or a patch makes it go through every SDK's.
-
-    A function that was loaded before the test cannot be patched meanwhile.
-    """
+    """Hides older objects from the collector, since a crash or a patch makes it go through every SDK's."""
     gc.freeze()
     yield
     gc.collect()
