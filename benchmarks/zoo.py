@@ -1,9 +1,10 @@
 """Measures `harness explore` on the zoo in tests/explore/zoo: each bug is found, and no correct agent is blamed.
 
-    python benchmarks/zoo.py [bugs] [own] [built-in] [variations] [--jobs 2] [--runs 500] [--correct-runs 10000]
+    python benchmarks/zoo.py [bugs] [own] [built-in] [variations] [KIND ...] [--jobs 2]
 
 Each bug gets a whole campaign on the first seed, which must report it and nothing else. Runs are repeatable, so another
 seed is searched only if its plans differ before the run that showed the bug, or with --every-seed.
+A KIND, such as `crashes`, runs the triggers of that kind of bug on the correct agents.
 """
 
 import argparse
@@ -18,10 +19,11 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from harness.checks.invariants import INVARIANTS
 from harness.explore.plans import Planner
-from tests.explore.zoo import specimens
+from tests.explore.zoo import kinds, specimens
 
 SEEDS = range(10)
 MOST_FAULTS = 3
+MOST_SHOWN = 30
 
 
 def hunt(bug, runs, every_seed):
@@ -72,6 +74,12 @@ def acquit(agent, runs, seed):
     return not (report.findings or unjudged), report.runs, f"{title}: {findings_of(report)} {' '.join(unjudged)}"
 
 
+def acquit_of(kind, runs):
+    with tempfile.TemporaryDirectory() as name:
+        alarms = list(kinds.false_alarms(kind, runs, Path(name)))
+    return not alarms, runs, "\n  ".join([f"{kind}: {len(alarms)} false alarms", *alarms[:MOST_SHOWN]])
+
+
 def findings_of(report):
     found = [f"{one.invariant} {one.run.plan.faults}: {one.breach}" for one in report.findings]
     return "; ".join(found) or "no finding"
@@ -83,6 +91,7 @@ def main():
         "own": specimens.CORRECT,
         "built-in": specimens.BUILT_IN,
         "variations": specimens.VARIATIONS,
+        **{kind: [kind] for kind in kinds.KINDS},
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(groups)}; by default all")
@@ -99,13 +108,15 @@ def main():
             members, total = groups[group], 0
             if group == "bugs":
                 results = pool.map(partial(hunt, runs=options.runs, every_seed=options.every_seed), members)
+            elif group in kinds.KINDS:
+                results = pool.map(acquit_of, members, [options.correct_runs])
             else:
                 runs = [math.ceil(options.correct_runs / len(members))] * len(members)
                 results = pool.map(acquit, members, runs, range(len(members)))
             for is_right, spent, line in results:
                 failed, total = failed + (not is_right), total + spent
                 print("ok  " if is_right else "FAIL", line, f"({spent} runs)", flush=True)
-            print(f"{group}: {len(members)} agents, {total} runs\n", flush=True)
+            print(f"{group}: {total} runs\n", flush=True)
     return 1 if failed else 0
 
 

@@ -11,6 +11,7 @@ from harness.explore import forgotten_effects
 from harness.explore.findings import breaches
 from harness.explore.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
+from tests.explore.zoo import kinds
 from tests.explore.zoo.specimens import BUGS, BUILT_IN, CORRECT, VARIATIONS, built_in, options_for, search
 
 WARNINGS = [bug for bug in BUGS if INVARIANTS[bug.found_by].is_warning]
@@ -66,6 +67,11 @@ def test_no_fault_raises_a_false_alarm_on_a_correct_agent(specimen, tmp_path):
     assert report.findings == []
     assert fired == {fault.name for fault in singles}
     assert fired >= {"rate_limit", "timeout", "truncate", "refusal", "tool_error"}
+
+
+@pytest.mark.parametrize("kind", kinds.KINDS)
+def test_the_triggers_of_a_kind_of_bug_raise_no_false_alarm(kind, tmp_path):
+    assert list(kinds.false_alarms(kind, 30, tmp_path)) == []
 
 
 @each(VARIATIONS)

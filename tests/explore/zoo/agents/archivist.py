@@ -52,10 +52,10 @@ class Archivist:
             message = choice.message
             if choice.finish_reason == "length" or not (message.content or message.tool_calls):
                 return "There is no answer."
-            self.history.append(message.model_dump(exclude_none=True))
+            results = await asyncio.gather(*map(use, message.tool_calls or ()))
+            self.history += [message.model_dump(exclude_none=True), *results]
             if not message.tool_calls:
                 return message.content
-            self.history += await asyncio.gather(*map(use, message.tool_calls))
         return "That took too many steps."
 
     async def reply(self, text):
