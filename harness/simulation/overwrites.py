@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,6 +34,8 @@ def watch(folder: str, transcript: Transcript, patches: Patches) -> None:
     _listen()
     files = _Watch(folder)
     patches.callback(lambda: transcript.stale_overwrites.extend(files.stale_overwrites()))
+    for owner, name in ((os.path, "exists"), (os.path, "isfile"), (Path, "exists"), (Path, "is_file")):
+        patches.set(owner, name, files.noting_absence(getattr(owner, name)))
     _active.append(files)
     patches.callback(_active.clear)
 
@@ -45,20 +47,27 @@ class _Watch:
         self._writes_seen: dict[tuple[str, Writer], int] = {}
         self._is_reading = False
 
-    def note(self, event: str, args: tuple[Any, ...]) -> None:
+    def note(self, file: Any, *, is_write: bool) -> None:
         writer = Writer(sessions.current(), *real_tool_run.get())
-        target = args[1] if event == "os.rename" else args[0]
-        if self._is_reading or not any(writer) or isinstance(target, int):
+        if self._is_reading or not any(writer) or not isinstance(file, str | bytes | os.PathLike):
             return
-        path = os.path.realpath(os.fsdecode(target))
+        path = os.path.realpath(os.fsdecode(file))
         if not path.startswith(self._folder):
             return
-        if event == "os.rename" or args[2] & os.O_TRUNC:
+        if is_write:
             self._writes[path].append(_Write(writer, self._words_in(path), self._writes_seen.get((path, writer))))
-        elif args[2] & os.O_APPEND:  # It can be overwritten, but overwrites nothing.
-            self._writes[path].append(_Write(writer, self._words_in(path), None))
         else:
             self._writes_seen[path, writer] = len(self._writes[path])
+
+    def noting_absence(self, exists: Callable[..., bool]) -> Callable[..., bool]:
+        """To find that a file is not there is to read it, but Python has no audit event for that."""
+
+        def check(path: Any, **options: Any) -> bool:
+            if not (is_there := exists(path, **options)):
+                self.note(path, is_write=False)
+            return is_there
+
+        return check
 
     def _words_in(self, path: str) -> frozenset[str]:
         self._is_reading = True
@@ -85,7 +94,9 @@ def _listen() -> None:
     """Adds an audit hook to the process. It cannot be removed, so it does nothing outside a run."""
 
     def hook(event: str, args: tuple[Any, ...]) -> None:
-        if _active and event in ("open", "os.rename"):
-            _active[0].note(event, args)
+        if _active and event == "open":
+            _active[0].note(args[0], is_write=bool(args[2] & (os.O_WRONLY | os.O_RDWR)))
+        elif _active and event == "os.rename":
+            _active[0].note(args[1], is_write=True)
 
     sys.addaudithook(hook)

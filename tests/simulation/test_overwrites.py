@@ -31,6 +31,28 @@ def saves_what_it_read_before(user, session):
     save(before | {session: user})
     return answer
 
+def starts_a_file(user, session):
+    path = Path("new.json")
+    before = json.loads(path.read_text()) if path.exists() else {}
+    answer = ask(user)
+    path.write_text(json.dumps(before | {session: user}))
+    return answer
+
+def writes_in_place(user, session):
+    before = load()
+    answer = ask(user)
+    with STORE.open("r+") as file:
+        json.dump(before | {session: user}, file)
+        file.truncate()
+    return answer
+
+def appends(user, session):
+    STORE.read_text()
+    answer = ask(user)
+    with STORE.open("a") as file:
+        file.write(user)
+    return answer
+
 def reads_again(user, session):
     load()
     answer = ask(user)
@@ -61,11 +83,12 @@ def run(function, folder):
     return harness.load({"agent": agent, "sessions": sessions, "expect": {"invariants": ["no-lost-update"]}}).run()
 
 
-def test_a_session_that_saves_what_it_read_before_loses_anothers_change(tmp_path):
-    [failure] = run("saves_what_it_read_before", tmp_path).failures
-    assert 'the session `a` read store.json, the session `b` added "milk" to it, and the session `a` then' in failure
+@pytest.mark.parametrize("function", ["saves_what_it_read_before", "starts_a_file", "writes_in_place"])
+def test_a_session_that_saves_what_it_read_before_loses_anothers_change(function, tmp_path):
+    [failure] = run(function, tmp_path).failures
+    assert '.json, the session `b` added "milk" to it, and the session `a` then' in failure
 
 
-@pytest.mark.parametrize("function", ["reads_again", "saves_a_shared_copy", "only_replaces"])
+@pytest.mark.parametrize("function", ["appends", "reads_again", "saves_a_shared_copy", "only_replaces"])
 def test_an_overwrite_that_loses_nothing_or_reads_nothing_is_no_breach(function, tmp_path):
     assert run(function, tmp_path).failures == []

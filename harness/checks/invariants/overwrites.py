@@ -19,7 +19,7 @@ from harness.transcript.overwrites import NO_LOST_UPDATE, Writer
 )
 def no_lost_update(transcript: Transcript) -> Iterator[str]:
     """A real tool or a session does not overwrite a file with what it read before another changed it. This is seen
-    only in a `scratch` folder."""
+    only in a `scratch` folder, and if words from a call or a user are lost. So a lost count is not seen."""
     for overwrite in transcript.stale_overwrites:
         # Other words, such as a time, are meant to be replaced.
         own = _words_given(overwrite.overtaking, transcript) - _words_given(overwrite.stale, transcript)
