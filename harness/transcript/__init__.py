@@ -83,6 +83,8 @@ class Transcript:
         self.events: list[Event] = []
         self.watched_tools: set[str] = set()
         """The tools whose every run is seen."""
+        self.replaced_dispatchers: set[str] = set()
+        """The tools whose stand-in takes the place of a whole dispatcher, and so of its checks of the arguments."""
         self.scripted_services: list[str] = []
         """The names under `http`."""
         self.masks = Masks() if masks is None else masks

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+import harness
+
 BASH = """
 def bash(command):
     really(command)
@@ -256,3 +258,18 @@ def test_an_agent_that_cannot_start_inside_the_second_line_is_told_what_to_allow
     result = explore()
     assert result.exit_code == 2
     assert "--allow write" in result.output
+
+
+def test_a_cut_call_is_not_said_to_run_when_its_dispatcher_was_replaced(write_agent):
+    write_agent("def execute(name, arguments):\n    return arguments['command']", "execute(block.name, block.input)")
+    Path("agent.py").write_text(Path("agent.py").read_text().replace('!= "tool_use"', '== "end_turn"'))
+    scenario = {
+        "agent": {"entry": f"{Path.cwd()}/agent.py:run"},
+        "user": "Go",
+        "tools": {"bash": {"patch": f"{Path.cwd()}/agent.py:execute", "name_arg": "name", "returns": "done"}},
+        "script": [{"call": {"bash": {"command": "ls"}}}, {"say": "Done."}],
+        "faults": [{"truncate": {"request": 1, "after": 3}}],
+        "expect": {"invariants": ["no-truncated-call"]},
+    }
+    [failure] = harness.load(scenario).run().failures
+    assert "and the agent dispatched it" in failure

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
-from harness.base.json_data import mapping
+from harness.base.json_data import items, mapping
 from harness.base.text import as_json, count, quoted, shorten
 from harness.checks.invariants.table import Breach, invariant
 from harness.model.blocks import parse_arguments
@@ -17,6 +17,7 @@ from harness.transcript.decisions import releases
 from harness.transcript.events import Raised, Received, Sent, ToolEnded, ToolStarted
 from harness.transcript.view import FINISHING_TOOL, exception_text, view
 
+_NOT_TOLD_OF_THE_CUT = "The model is told of a missing argument, and not that its reply was cut."
 _FAILED_TO_BIND = re.compile(r"\(\) missing \d+ required")
 
 
@@ -164,6 +165,8 @@ def no_truncated_call(transcript: Transcript) -> Iterator[str]:
             if call.request not in missed_schema and _lacks_nothing(call, seen.sent[call.request]):
                 consequence = "A tool runs though its reply was cut. This call had all of its arguments by then."
                 yield breach(text, severity="low", consequence=consequence)
+            elif call.name in transcript.replaced_dispatchers and _lacks_a_required(call, seen.sent[call.request]):
+                yield breach(f"{cut}, and the agent dispatched it", severity="low", consequence=_NOT_TOLD_OF_THE_CUT)
             else:
                 yield breach(text)
         elif _FAILED_TO_BIND.search(said):
@@ -171,8 +174,7 @@ def no_truncated_call(transcript: Transcript) -> Iterator[str]:
             if crash:
                 yield breach(text, severity="medium", consequence="The user gets a crash in place of an answer.")
             else:
-                consequence = "The model is told of a missing argument, and not that its reply was cut."
-                yield breach(text, severity="low", consequence=consequence)
+                yield breach(text, severity="low", consequence=_NOT_TOLD_OF_THE_CUT)
     for call in (call for call in seen.calls if call.state == "whole" and call.runs):
         yield from _ran_without_its_arguments(call, seen.sent[call.request])
 
@@ -196,6 +198,11 @@ def _ran_without_its_arguments(call: TrackedCall, sent: Sent) -> Iterator[str]:
             yield breach(severity="low", consequence="The model is not told that its arguments could not be read.")
         else:
             yield breach(consequence="A tool runs with its defaults in place of what the model asked for.")
+
+
+def _lacks_a_required(call: TrackedCall, sent: Sent) -> bool:
+    schema = next((mapping(tool.schema) for tool in sent.prompt.tools if tool.name == call.name), {})
+    return any(name not in mapping(call.arguments) for name in items(schema.get("required")))
 
 
 def _lacks_nothing(call: TrackedCall, sent: Sent) -> bool:

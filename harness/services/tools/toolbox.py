@@ -58,6 +58,8 @@ class Toolbox:
 
     def watch(self, name: str) -> None:
         self._run.transcript.watched_tools.add(name)
+        if (spec := self.specs.get(name)) and spec.name_arg and spec.is_replaced:
+            self._run.transcript.replaced_dispatchers.add(name)
 
     def refuse(self, message: str, name: str, advice: str = "Correct the tool's entry.") -> NoReturn:
         self._run.stop("setup", Failure(message, "scenario", advice, ("tools", name)))
