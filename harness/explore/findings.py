@@ -79,6 +79,7 @@ _FOLLOWS_FROM: dict[str, tuple[str, ...]] = {
 }
 # By invariant and kind. Different runs show these, and the fix for any of the others mends the first too.
 _SAME_CAUSE_AS = {
+    ("checks-stop-reason", "no text"): {("checks-stop-reason", "")},
     ("survives-cancellation", "unanswered-tool-use"): {("resumes-after-crash", "unanswered-tool-use")},
     ("unfinished-is-not-success", "blank"): {("unfinished-is-not-success", kind) for kind in ("status", "other text")},
     ("unfinished-is-not-success", "status"): {("error-is-not-content", "answer")},
@@ -165,9 +166,8 @@ def distinct(findings: list[Finding]) -> list[Finding]:
 
     A function that does not notice a cut stream has one bug, though each place of the cut breaks another invariant.
     """
-    causes = {(finding.invariant, finding.kind) for finding in findings}
-    findings = [one for one in findings if not causes & _SAME_CAUSE_AS.get((one.invariant, one.kind), set())]
-    findings = _with_quirks_merged(findings)
+    findings = [one for one in findings if not any(_is_covered_by(other, one) for other in findings)]
+    findings = _with_escaped_errors_merged(_with_quirks_merged(findings))
     cuts: dict[str, list[Finding]] = {}
     kept = []
     for finding in findings:
@@ -181,6 +181,29 @@ def distinct(findings: list[Finding]) -> list[Finding]:
         if merged.invariant != "recovers" or all(other.invariant != "recovers" for other in kept):
             kept.append(merged)
     return sorted(kept, key=lambda finding: finding.rank)
+
+
+def _is_covered_by(other: Finding, finding: Finding) -> bool:
+    """A low finding never hides a worse one."""
+    has_same_cause = (other.invariant, other.kind) in _SAME_CAUSE_AS.get((finding.invariant, finding.kind), ())
+    return has_same_cause and (other.severity != "low" or finding.severity == "low")
+
+
+def _with_escaped_errors_merged(findings: list[Finding]) -> list[Finding]:
+    """A tool's exception that ends a turn also leaves its call without a result. Catching it mends both."""
+    cause = next((one for one in findings if one.invariant == "tool-errors-are-data" and _let_an_error_out(one)), None)
+    effect = next((one for one in findings if one.invariant == "valid-requests" and _let_an_error_out(one)), None)
+    if not (cause and effect):
+        return findings
+    consequence = "One failing tool ends the user's turn, and the provider then rejects every later request."
+    also = tuple(dict.fromkeys((*cause.also, effect.invariant, *effect.also)))
+    merged = replace(cause, severity=effect.severity, consequence=consequence, also=also)
+    return [merged if one is cause else one for one in findings if one is not effect]
+
+
+def _let_an_error_out(finding: Finding) -> bool:
+    raised = finding.run.transcript.raised
+    return bool(raised and raised.injected) and len(finding.run.plan.faults) == 1
 
 
 def _with_quirks_merged(findings: list[Finding]) -> list[Finding]:

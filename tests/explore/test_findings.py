@@ -6,8 +6,12 @@ import pytest
 
 import harness
 from harness.base import environment
+from harness.checks import invariants
 from harness.explore import confirming, saving
 from harness.explore.campaign import Campaign
+from harness.explore.findings import breaches, distinct
+from harness.explore.lengthening import Growth
+from harness.explore.prepared import Plan, PlannedFault
 from harness.scenario.schema import ExploreSpec
 
 TOOL = "def bash(command):\n    really(command)\n"
@@ -142,3 +146,36 @@ def test_a_campaign_keeps_nothing_of_each_runs_environment(searched):
     kept = len(environment._undone)
     assert searched(ASKS.replace("MODEL", "'claude-sonnet-5'"), runs=3).runs == 3
     assert len(environment._undone) == kept
+
+
+KEEPS_AN_UNANSWERED_CALL = """
+import anthropic
+
+messages = []
+
+def look():
+    return "the sea"
+
+def run(text):
+    messages.append({"role": "user", "content": text})
+    tools = [{"name": "look", "input_schema": {"type": "object"}}]
+    while True:
+        reply = anthropic.Anthropic().messages.create(
+            model="claude-sonnet-5", max_tokens=99, messages=messages, tools=tools
+        )
+        messages.append({"role": "assistant", "content": reply.content})
+        if reply.stop_reason != "tool_use":
+            return reply.content[0].text
+        result = {"type": "tool_result", "tool_use_id": reply.content[0].id, "content": look()}
+        messages.append({"role": "user", "content": [result]})
+"""
+
+
+def test_an_escaped_tool_error_and_the_call_that_it_leaves_unanswered_are_one_finding(searched):
+    tools = {"look": {"patch": "agent.py:look"}}
+    report = searched(KEEPS_AN_UNANSWERED_CALL, runs=1, tools=tools, script=[{"call": "look"}, {"say": "Calm."}])
+    plan = Plan((PlannedFault("tool_error", {"tool": "look"}),), growth=Growth(2, replies=2, keeps_going=True))
+    found = list(breaches(report.scenario.run(plan), invariants.explored({})).values())
+    assert {one.invariant for one in found} == {"tool-errors-are-data", "valid-requests"}
+    [finding] = distinct(found)
+    assert (finding.invariant, finding.severity, finding.also[0]) == ("tool-errors-are-data", "high", "valid-requests")

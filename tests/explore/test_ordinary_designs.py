@@ -78,6 +78,17 @@ def run(text):
     say(text)
     return ask("You answer questions about bills.").content
 """
+GUARDS = """
+def run(text):
+    kept = history[:]
+    history[:] = [{"role": "user", "content": text}]
+    verdict = ask("Is this allowed?").content
+    history[:] = kept
+    if verdict == "blocked":
+        return "I cannot help with that."
+    say(text)
+    return ask("You pay bills.").content
+"""
 HANDS_OFF = """
 tools = ["transfer_to_billing"]
 
@@ -113,6 +124,13 @@ def load(source, user, script, folder):
 def test_an_ordinary_design_holds(source, user, script, invariant, tmp_path):
     transcript = load(source, user, script, tmp_path).run().transcript
     assert invariants.INVARIANTS[invariant].first_breach(transcript) is None
+
+
+def test_a_blocked_message_need_not_be_remembered(tmp_path):
+    script = [{"say": text} for text in ("allowed", "It is paid.", "blocked", "allowed", "That one is paid too.")]
+    transcript = load(GUARDS, ["Pay the gas.", "Rob a bank.", "Now the rent."], script, tmp_path).run().transcript
+    transcript.is_one_conversation = True
+    assert invariants.INVARIANTS["remembers-earlier-turns"].first_breach(transcript) is None
 
 
 def test_a_later_round_calls_only_tools_that_are_offered(tmp_path):

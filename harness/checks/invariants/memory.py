@@ -35,6 +35,8 @@ def remembers_earlier_turns(transcript: Transcript) -> Iterator[str]:
         said = earlier.events[0]
         if not (isinstance(said, UserTurn) and went_well(earlier) and went_well(turn)):
             continue
+        if _has_its_own_answer(earlier) or _has_its_own_answer(turn):
+            continue
         if not _carries_any(turn, {_trace(said.text)}.union(*map(_traces, earlier.events))):
             number = turn.attempts[0].sent.number
             yield f"request {number} holds nothing of the turn before, in which the user said {quoted(said.text, 80)}"
@@ -58,7 +60,7 @@ def _frozen_history(transcript: Transcript) -> Iterator[Breach]:
             continue
         # A turn that ends with another kind of request, as at its limit, may be taken back.
         is_ordinary = earlier.attempts[0].sent.prompt == earlier.attempts[-1].sent.prompt
-        if is_ordinary and not _holds_words_of(earlier, turn, contents):
+        if is_ordinary and not _has_its_own_answer(earlier) and not _holds_words_of(earlier, turn, contents):
             yield Breach(
                 f"request {sent.number} holds {kept.length} older messages, and nothing of the turn before",
                 kind="frozen",
@@ -101,6 +103,12 @@ def went_well(turn: Turn) -> bool:
     last = turn.last
     has_answer = last and last.reply and not last.breakage and last.reply.stop_reason == "end_turn" and last.reply.text
     return bool(has_answer) and not is_faulted and isinstance(turn.ending, Returned)
+
+
+def _has_its_own_answer(turn: Turn) -> bool:
+    """Whether the user got no words of the model's, as when a guardrail blocks the message or a cache answers it."""
+    said = {trace for event in turn.events for trace in _traces(event) if trace}
+    return bool(turn.text) and not any(trace in _plain(turn.text or "") for trace in said)
 
 
 def _carries_any(turn: Turn, traces: set[str]) -> bool:
