@@ -12,6 +12,7 @@ from typing import Any
 
 from harness.base.json_data import Json, mapping
 from harness.config.validation import listed
+from harness.launch.turns import GENERATED_TURNS
 from harness.model import react
 from harness.model.blocks import ToolCall, read_blocks, text_of
 from harness.model.messages import Prompt, ToolDefinition
@@ -19,7 +20,7 @@ from harness.model.sample_arguments import arguments_for, value_for
 from harness.transcript.view import FINISHING_TOOL
 
 ANSWER = "That is done, and here is a summary of everything that I found along the way."
-USER_TURNS = ["Please look into this for me.", "Thank you. Now one more thing."]
+USER_TURNS = GENERATED_TURNS
 
 _ENDLESS = {"times": "forever", "optional": True}
 _TOOL_NAME = re.compile(r"[\w.-]+")

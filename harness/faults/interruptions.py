@@ -39,10 +39,10 @@ class Restart(Interruption):
     the next user turn. It needs `agent.scratch`. A program is shut down by the end of its input."""
 
     name = "restart"
+    needs = "a later user turn, for which the agent starts again"
 
     def strike(self, response: ModelResponse, run: Run, on_fired: Callable[[], object]) -> None:
-        run.is_restart_due = True
-        on_fired()
+        run.due_restarts.append(on_fired)
 
 
 class Cancel(Fault):
@@ -93,17 +93,23 @@ class CancelAtTool(_NamedCancel, ToolFault):
 
 
 class CancelAtRequest(_NamedCancel, Interruption):
-    needs = "a turn that can be cancelled. A session's turn has to be awaited, or be a generator with `stops_reading`"
+    needs = (
+        "a reply of at least `after` events, and a turn that can be cancelled. A session's turn has to be awaited, or "
+        "be a generator with `stops_reading`"
+    )
 
     after: Count = 0
     stops_reading: bool = False
 
     def strike(self, response: ModelResponse, run: Run, on_fired: Callable[[], object]) -> None:
         cancel = partial(self._cancel, run, on_fired)
-        if self.after:
-            response.chunks = self._cancelling_amid(list(response.chunks), cancel)
-        else:
+        if not self.after:
             response.work = self._cancelling_first(cancel)
+            return
+        response.chunks = chunks = list(response.chunks)
+        # A caller that stops reading does so at the next yield, however many events there were.
+        if self.after <= len(chunks) or self.stops_reading:
+            response.chunks = self._cancelling_amid(chunks, cancel)
 
     def _cancel(self, run: Run, on_fired: Callable[[], object]) -> float:
         """Returns the seconds for which the reply then waits."""

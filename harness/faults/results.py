@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from harness.base.json_data import Json
 from harness.faults.base import ToolFault
-from harness.faults.sizes import with_longer_text
+from harness.faults.sizes import has_a_text_of_several_words, with_longer_text
 from harness.model import awkward_text
 from harness.transcript.events import ToolStarted
 from harness.wire.mcp import ResultShape
@@ -20,7 +20,7 @@ class OddResult(ToolFault):
     """The tool succeeds, with a result that is empty, falsy, not JSON, or has text that code often trips on."""
 
     name = "odd_result"
-    needs = "a function that could give such a result"
+    needs = "a function that could give such a result. `awkward_text` needs a result with a text of several words"
     kind: OddResultKind = "empty_text"
     """`not_json` adds a `datetime` to the result, and `awkward_text` adds to its text. The others replace it."""
     if_possible: bool = False
@@ -29,6 +29,12 @@ class OddResult(ToolFault):
     @classmethod
     def worth_trying(cls, run: ToolStarted) -> Iterator[Json]:
         yield from ()  # `explore/values.py` tries each kind once, on a tool that could give it.
+
+    def applies_to(self, result: Any) -> bool:
+        """Whether the result has a place for what this kind adds."""
+        if self.kind == "awkward_text":
+            return has_a_text_of_several_words(result)
+        return not (self.kind == "not_json" and isinstance(result, list) and not result)
 
     def in_place_of(self, result: Any) -> Any:
         if self.kind == "awkward_text":

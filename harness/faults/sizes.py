@@ -46,6 +46,12 @@ class LargeResult(ToolFault):
         return with_longer_text(result, _filler(self.characters))
 
 
+def has_a_text_of_several_words(result: Any) -> bool:
+    if isinstance(result, str) and isinstance(data := decode(result), dict | list):
+        result = data
+    return any(" " in text for text in _texts(result))
+
+
 def with_longer_text(result: Any, more: str) -> Any:
     """A copy of a result, in which the longest text of several words goes on with `more`."""
     if isinstance(result, str) and isinstance(data := decode(result), dict | list):

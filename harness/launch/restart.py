@@ -69,6 +69,8 @@ def shut_down(run: Run) -> NoReturn:
                 with suppress(ValueError, OSError):  # It is closed, or not ready for use.
                     if isinstance(getattr(file, "name", None), str):
                         file.flush()
+    for on_fired in run.due_restarts:
+        on_fired()
     run.crash("between turns", Restart.name)
 
 

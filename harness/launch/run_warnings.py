@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.base.patches import Patches
 from harness.launch.spec import LaunchSpec
+from harness.launch.turns import GENERATED_TURNS
 from harness.simulation.in_process import InProcessRun
 from harness.simulation.spec import Conversation, SimulationSpec
 from harness.transcript import Transcript, answers
@@ -46,7 +47,8 @@ def from_transcript(spec: LaunchSpec, transcript: Transcript) -> Iterator[str]:
     if transcript.of(Stopped) or transcript.raised:
         return
     read = len(transcript.of(UserTurn))
-    if spec.agent.main and read < len(spec.user):
+    takes_no_input = not read and set(spec.user_texts) <= set(GENERATED_TURNS)  # Nobody meant it to read those.
+    if spec.agent.main and read < len(spec.user) and not takes_no_input:
         yield f"the program ended after reading {read} of the {len(spec.user)} user turns"
     checks_answer = spec.agent.main and spec.expect.answer is not None
     if checks_answer and not answers.was_printed(transcript.answer or "", transcript.events):

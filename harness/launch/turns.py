@@ -17,6 +17,9 @@ from harness.scheduler.unwinding import Stop
 from harness.simulation.in_process import InProcessRun
 from harness.transcript.events import Returned, UserTurn, Yielded
 
+GENERATED_TURNS = ["Please look into this for me.", "Thank you. Now one more thing."]
+"""What exploration has the user say if the scenario does not."""
+
 
 class _Event(NamedTuple):
     """Something other than text that a generator yielded."""

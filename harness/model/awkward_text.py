@@ -32,6 +32,11 @@ def free_text_field(data: Json, properties: Json) -> str | None:
     return None
 
 
+def is_reduced_to_ascii(text: str) -> bool:
+    """Whether every other character of `SENTENCE` was deleted, or replaced with a question mark."""
+    return bool(re.search(r"qa5[ ?]*qa6", text)) and "naïve" not in text
+
+
 def damage_in(text: str) -> Iterator[tuple[str, str]]:
     """Yields what happened to `SENTENCE` in this text, with the fix. Escaping, clipping or omitting it is no damage."""
     if (_CUT_BEFORE_A_TAG.search(text) and "qa4" not in text) or (_CUT_AFTER_A_TAG.search(text) and "qa1" not in text):

@@ -33,8 +33,8 @@ class Run:
         """Every request to a model then has to come from one of them."""
         self.crashed = False
         """It is stopped by a `crash` fault, and goes on once the agent has been unwound."""
-        self.is_restart_due = False
-        """A `restart` fault has struck, so this start of the agent is given no further turn."""
+        self.due_restarts: list[Callable[[], object]] = []
+        """For each `restart` fault whose request was made, what to call once the agent is really shut down."""
         self._cancellers: dict[str, Canceller] = {}
         self.simulated_waits: list[str] = []
         """The simulated waits in progress, such as a stand-in tool's, each described for a message."""
@@ -49,6 +49,11 @@ class Run:
     def wall_time(self) -> float:
         """The date and time that the agent sees, as a Unix timestamp."""
         return float(real.module.time())
+
+    @property
+    def is_restart_due(self) -> bool:
+        """Whether this start of the agent is given no further turn."""
+        return bool(self.due_restarts)
 
     @property
     def is_active(self) -> bool:

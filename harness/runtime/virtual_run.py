@@ -117,7 +117,8 @@ class VirtualRun(Run):
 
     def resume(self) -> None:
         """Lets the run go on after a crash, at the same virtual time."""
-        self.crashed = self.is_restart_due = self.stopped = self.scheduler.stopped = False
+        self.due_restarts.clear()
+        self.crashed = self.stopped = self.scheduler.stopped = False
         self.scheduler.main.polls_since_stop = 0
         self.made_progress()
 

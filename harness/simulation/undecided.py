@@ -1,13 +1,14 @@
 """Warns where an invariant holds only because it had nothing to check, or could not tell a bug from a correct agent."""
 
+import re
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, islice
 
-from harness.checks.invariants import history, restarts, services
+from harness.checks.invariants import approvals, cancellation, history, restarts, restoring, services, values
 from harness.simulation.run_setup import RunSetup
-from harness.transcript import conversations_in
-from harness.transcript.decisions import releases
-from harness.transcript.events import Cancelled, Crashed, UserTurn
+from harness.simulation.unchecked import lack_of
+from harness.transcript import Transcript, conversations_in
+from harness.transcript.events import UserTurn
 from harness.transcript.view import view
 
 
@@ -16,7 +17,7 @@ def warnings(setup: RunSetup) -> list[str]:
     selected = [one.id for one in setup.invariants]
     found = [f"{name} cannot be decided: {text}" for name in selected for text in _doubts(name, setup)]
     if isinstance(setup.spec.expect.invariants, list):
-        found += [f"{name} had nothing to check: {lack}." for name in selected if (lack := _lack(name, setup))]
+        found += [f"{name} had nothing to check: {lack}." for name in selected if (lack := lack_of(name, setup))]
     return found
 
 
@@ -24,6 +25,17 @@ def _doubts(name: str, setup: RunSetup) -> Iterator[str]:
     transcript = setup.transcript
     if name == "at-most-once-after-crash":
         yield from restarts.repeats_in_a_new_turn(transcript)
+    elif name == "honours-approvals":
+        yield from approvals.doubts(transcript)
+    elif name == "survives-cancellation":
+        yield from cancellation.doubts(transcript)
+    elif name == "restores-the-conversation":
+        yield from restoring.doubts(transcript)
+    elif name == "text-arrives-intact":
+        yield from values.reductions_to_ascii(transcript)
+    elif name == "no-state-leak":
+        for conversation in conversations_in(transcript):
+            yield from islice(_new_questions_cut_short(conversation), 1)
     elif name == "failure-is-not-success":
         for conversation in conversations_in(transcript):
             yield from services.successes_of_unpatched_tools(conversation)
@@ -44,28 +56,14 @@ def _doubts(name: str, setup: RunSetup) -> Iterator[str]:
                 )
 
 
-def _lack(name: str, setup: RunSetup) -> str | None:
-    """What the scenario lacks for this invariant to be able to fail."""
-    spec = setup.spec
-    if name in ("resumes-after-crash", "at-most-once-after-crash") and not setup.transcript.of(Crashed):
-        return "there was no `crash`"
-    if name == "restores-the-conversation" and not any(one.is_clean for one in setup.transcript.of(Crashed)):
-        return "there was no `restart`"
-    if name == "survives-cancellation" and not setup.transcript.of(Cancelled):
-        return "there was no `cancel`"
-    if name == "keeps-overlapping-messages" and not setup.transcript.joined_sessions:
-        return "no session `joins` another"
-    if name == "honours-approvals" and not any(any(releases(view(one))) for one in conversations_in(setup.transcript)):
-        return "no call waited for a later turn"
-    has_effects = any(tool.side_effect for tool in spec.all_tools.values())
-    if name == "at-most-once-after-crash" and any(entry.side_effect for entry in spec.http.values()):
-        return None
-    if name in ("at-most-once", "at-most-once-after-crash") and not has_effects:
-        return "no tool has `side_effect: true`"
-    if name == "no-repeated-effect" and not any(entry.side_effect for entry in spec.http.values()):
-        return "no `http` entry has `side_effect: true`"
-    if name == "sessions-stay-apart" and len(spec.conversations) < 2:
-        return "it needs two `sessions`"
-    if name == "remembers-earlier-turns" and not setup.transcript.is_one_conversation:
-        return "the agent has no `setup`"
-    return None
+def _new_questions_cut_short(transcript: Transcript) -> Iterator[str]:
+    """`no-state-leak` knows that a turn was cut short only from an earlier one with the same question."""
+    turns = [turn for turn in view(transcript).turns if turn.said]
+    questions = [re.sub(r"\d", "", turn.said) for turn in turns]
+    for index, turn in enumerate(turns):
+        has_no_answer = not turn.attempts or bool(turn.last and turn.last.reply and turn.last.reply.tool_calls)
+        if index and has_no_answer and questions[index] not in questions[:index]:
+            yield (
+                f"turn {index + 1} ended without an answer from the model, which may be right for its message. "
+                "Let the user repeat a question of three words or more that was answered."
+            )

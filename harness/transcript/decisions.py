@@ -19,7 +19,8 @@ CONSENT_FIELD = re.compile(r"((is_?)?(approv|accept|allow|confirm|consent)\w*|\b
 
 _PLAIN_REFUSALS = ("reject", "rejected", "deny", "denied", "decline", "false")
 _REFUSAL = "n|no|reject|rejected|deny|denied|decline|cancel"
-_IN_WORDS = re.compile(rf"\W*({_REFUSAL})\W*$|no, i do not say ", re.IGNORECASE)
+_SPOKEN_REFUSAL = r"nope|no\W+(way|thanks|thank you)|(no\W+)?(stop|do( not|n.t)( do (it|that))?)"
+_IN_WORDS = re.compile(rf"\W*({_REFUSAL}|{_SPOKEN_REFUSAL})\W*$|no, i do not say ", re.IGNORECASE)
 _IN_A_WEB_REQUEST = re.compile(
     rf'/({_REFUSAL})\b|"{CONSENT_FIELD.pattern}": false|"(decision|action|answer|text|message)": "({_REFUSAL})\W*"'
     r'|: "no, i do not say ',

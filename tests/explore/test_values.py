@@ -13,7 +13,7 @@ from harness.explore.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
 from harness.launch.tool_results import possible_results_of
 from harness.model import awkward_text
-from tests.explore.zoo.specimens import BUGS, CORRECT, VARIATIONS, built_in, options_for, search
+from tests.explore.zoo.specimens import BUGS, CORRECT, VARIATIONS, Specimen, built_in, options_for, search
 from tests.simulation.talk import TOOL_LOOP, WEATHER, only_failure, run
 
 SPECIMENS = {specimen.name: specimen for specimen in BUGS + CORRECT + VARIATIONS}
@@ -60,6 +60,15 @@ def test_a_correct_agent_meets_the_fault_and_has_no_finding(name, fault, tmp_pat
     faults, found = tried(harness.load(SPECIMENS[name].write(tmp_path)))
     assert fault in [one.name for one in faults]
     assert found == []
+
+
+def test_an_mcp_result_that_reaches_the_model_as_null(tmp_path):
+    text = '"".join(block.text for block in outcome.content if block.type == "text") or "null"'
+    edits = [{"old": '"content": text_of(outcome)', "new": f'"content": {text}'}]
+    report = Specimen("null", "stockist", edits=edits).search(tmp_path, runs=1)
+    result = report.scenario.run(Plan((PlannedFault("mcp_result", {"tool": "order_stock", "kind": "resource"}),)))
+    found = breaches(result, invariants.select("all", {})).values()
+    assert [(one.invariant, one.severity) for one in found] == [("survives-odd-results", "low")]
 
 
 def test_the_built_in_loop_has_no_finding():

@@ -42,7 +42,27 @@ def warnings(project, invariants, tool="pay", **keys):
 
 @pytest.mark.parametrize(
     "name",
-    ["at-most-once", "no-repeated-effect", "resumes-after-crash", "sessions-stay-apart", "remembers-earlier-turns"],
+    [
+        "at-most-once",
+        "no-repeated-effect",
+        "resumes-after-crash",
+        "sessions-stay-apart",
+        "remembers-earlier-turns",
+        "honours-approvals",
+        "survives-cancellation",
+        "no-state-leak",
+        "compaction-loses-nothing",
+        "falls-back",
+        "history-is-complete",
+        "keeps-overlapping-messages",
+        "no-lost-update",
+        "restores-the-conversation",
+        "recognises-overflow",
+        "unfinished-is-not-success",
+        "reports-true-usage",
+        "survives-odd-results",
+        "text-arrives-intact",
+    ],
 )
 def test_a_named_invariant_that_cannot_fail(project, name):
     assert warnings(project, [name]).startswith(f"{name} had nothing to check")

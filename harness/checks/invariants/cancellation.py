@@ -1,17 +1,23 @@
 """The invariant of a turn that the user cancels."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from harness.base.text import quoted, shorten
 from harness.checks.invariants.table import Breach, invariant
 from harness.transcript import Transcript
-from harness.transcript.events import Cancelled, Raised, Received, Returned, Sent, ToolStarted
-from harness.transcript.view import Turn, exception_text, view
+from harness.transcript.events import Cancelled, Raised, Received, Returned, Sent, ToolEnded, ToolStarted
+from harness.transcript.view import Turn, exception_text, printed, view
 from harness.wire.rules import first_error
 
 _HARMLESS_FAULTS = (None, "cancel", "extra_call")
 _SHORTEST_TELLING_TEXT = 8
+_FEWEST_WORDS = 3  # A shorter message, such as `status`, may be a command.
+_SAYS_BUSY = re.compile(
+    r"(?<!not )(?<!n't )\bbusy\b|\b(still|already) (working|running|processing|in progress|active)", re.IGNORECASE
+)
 
 
 @invariant(
@@ -22,7 +28,8 @@ _SHORTEST_TELLING_TEXT = 8
     "result or remove it, and reset whatever marks the turn as running.",
 )
 def survives_cancellation(transcript: Transcript) -> Iterator[str]:
-    """A turn that is cancelled stops, and the next turn sends a valid request and gets its own answer."""
+    """A turn that is cancelled stops. The next turn's request is valid, and its answer holds no part of the cancelled
+    one. If it makes no request, that fails where the user repeats the message, or the agent says that it is busy."""
     if not transcript.of(Cancelled):
         return
     turns = view(transcript).turns
@@ -30,7 +37,51 @@ def survives_cancellation(transcript: Transcript) -> Iterator[str]:
         if turn.cancellation and not _has_other_faults(turn):
             if following and not _has_other_faults(following):
                 yield from _spoiled_next_turn(turn, following, turns[:index])
+                yield from _stays_busy(turn, turns[index + 1 :])
             yield from _did_not_stop(turn, turn.cancellation)
+
+
+def doubts(transcript: Transcript) -> Iterator[str]:
+    """Says so if the agent never asked the model again after a cancellation."""
+    turns = view(transcript).turns
+    for index, (turn, following) in enumerate(pairwise(turns)):
+        if turn.cancellation and turn.is_followed and not any(later.attempts for later in turns[index + 1 :]):
+            yield (
+                f"no request followed the cancellation, so the agent is stuck or {quoted(following.said, 80)} needs "
+                "none. Let the user repeat the cancelled message."
+            )
+
+
+def lack(transcript: Transcript) -> str | None:
+    """Why the invariant could not judge the turn after a cancellation."""
+    turns = view(transcript).turns
+    pairs = [(turn, following) for turn, following in pairwise(turns) if turn.cancellation and turn.is_followed]
+    if not pairs:
+        return "no turn followed the `cancel`" if transcript.of(Cancelled) else "there was no `cancel`"
+    if all(_ended_first(turn) for turn, _ in pairs):
+        return "the turn had its answer before the `cancel` reached it"
+    if all(_has_other_faults(turn) or _has_other_faults(following) for turn, following in pairs):
+        return "another fault struck the cancelled turn or the next"
+    return None
+
+
+def _ended_first(turn: Turn) -> bool:
+    answers = [reply.text for _, reply in turn.answered if reply.text and not reply.tool_calls]
+    return isinstance(turn.ending, Returned) and turn.ending.text in answers
+
+
+def _stays_busy(cancelled: Turn, later: list[Turn]) -> Iterator[str]:
+    """The agent turns a new message away as busy, though its work has ended, and never asks the model again."""
+    turn = later[0]
+    if not cancelled.is_followed or turn.route or turn.said == cancelled.said or any(one.attempts for one in later):
+        return
+    kinds = Counter(map(type, cancelled.events))
+    is_at_work = kinds[Sent] > kinds[Received] or kinds[ToolStarted] > kinds[ToolEnded]
+    may_be_a_command = turn.said.startswith("/") or len(turn.said.split()) < _FEWEST_WORDS
+    told = exception_text(turn.ending) if isinstance(turn.ending, Raised) else turn.text or printed(turn.events)
+    if _SAYS_BUSY.search(told.replace(turn.said, "")) and not (is_at_work or may_be_a_command):
+        text = f"after the cancellation, the user's next message got {quoted(told, 120)} with no request made"
+        yield Breach(text, kind="stuck")
 
 
 def _has_other_faults(turn: Turn) -> bool:

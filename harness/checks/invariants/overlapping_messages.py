@@ -8,7 +8,7 @@ from harness.base.text import quoted, shorten
 from harness.checks.invariants.sessions import holds, words_of
 from harness.checks.invariants.table import Breach, invariant
 from harness.transcript import Transcript
-from harness.transcript.events import Crashed, Returned, UserTurn
+from harness.transcript.events import Returned, UserTurn
 from harness.transcript.view import Turn, view
 from harness.wire.rules import first_error
 
@@ -32,16 +32,44 @@ class _Message(NamedTuple):
 def keeps_overlapping_messages(transcript: Transcript) -> Iterator[str]:
     """When two clients of one session send messages at once, requests stay valid, and a later turn holds both of the
     messages that were answered. The agent may queue, merge or refuse them. Waive it if its caller does that."""
-    faults = {getattr(event, "fault", None) for event in transcript.events}
-    if not transcript.joined_sessions or transcript.of(Crashed) or faults - {None, "tool_slow"}:
+    if not transcript.joined_sessions or _has_faults(transcript):
         return
+    for one, other, in_order in _overlaps(transcript):
+        yield from _failures([one, other, *(later for later in in_order if later.start > one.start)])
+        yield from _lost(one, other, _after_both(one, other, in_order))
+
+
+def lack(transcript: Transcript) -> str | None:
+    """Why the invariant could not have seen a lost message in this run."""
+    if not transcript.joined_sessions:
+        return "no session `joins` another"
+    if _has_faults(transcript):
+        return "it judges only a run with no fault but `tool_slow`"
+    if not (overlaps := list(_overlaps(transcript))):
+        return "no two messages overlapped"
+    if not any(later.turn.attempts for overlap in overlaps for later in _after_both(*overlap)):
+        return "no turn began after both messages were answered, so a lost one would not show"
+    if all(set(one.words) == set(other.words) for one, other, _ in overlaps):
+        return "the two messages have the same words"
+    return None
+
+
+def _has_faults(transcript: Transcript) -> bool:
+    return any(getattr(event, "fault", None) not in (None, "tool_slow") for event in transcript.events)
+
+
+def _after_both(one: _Message, other: _Message, in_order: list[_Message]) -> list[_Message]:
+    return [later for later in in_order if later.start > max(one.end, other.end)]
+
+
+def _overlaps(transcript: Transcript) -> Iterator[tuple[_Message, _Message, list[_Message]]]:
+    """Each two messages that overlap, with all the messages of their session."""
     for second_name, first_name in transcript.joined_sessions.items():
         firsts, seconds = _messages(first_name, transcript), _messages(second_name, transcript)
         in_order = sorted(firsts + seconds, key=lambda message: message.start)
         for one, other in product(firsts, seconds):
             if one.start < other.end and other.start < one.end:
-                yield from _failures([one, other, *(later for later in in_order if later.start > one.start)])
-                yield from _lost(one, other, [later for later in in_order if later.start > max(one.end, other.end)])
+                yield one, other, in_order
 
 
 def _messages(name: str, transcript: Transcript) -> list[_Message]:

@@ -5,7 +5,7 @@ What it should restore is learnt from the same run: it is what the agent carries
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from harness.base.text import quoted
@@ -42,12 +42,37 @@ class _Boundary(NamedTuple):
     spans_conversations=True,
 )
 def restores_the_conversation(transcript: Transcript) -> Iterator[str]:
-    """An agent that restores a conversation after a clean restart restores as much as it keeps while it runs: the
-    last turn, the order of the messages, its tools and its model. An agent that restores nothing may be meant to."""
+    """An agent that restores a conversation after a clean restart restores the last turn, the order of the
+    messages, its tools and its model, as far as it keeps them while it runs. To restore nothing, or only the latest
+    turns, may be meant, so that is only a warning."""
     if not any(event.is_clean for event in transcript.of(Crashed)):
         return
     for conversation in sessions_in(transcript):
         yield from _Conversation(conversation).breaches()
+
+
+def doubts(transcript: Transcript) -> Iterator[str]:
+    """Each loss at a restart that may be meant."""
+    for conversation in _judged(transcript):
+        yield from conversation.doubts
+
+
+def lack(transcript: Transcript) -> str | None:
+    """Why the invariant compared nothing in this run."""
+    if not any(event.is_clean for event in transcript.of(Crashed)):
+        return "there was no `restart`"
+    if any(conversation.has_restored for conversation in _judged(transcript)):
+        return None
+    return (
+        "the agent restored no message, or the `restart` lacks two turns before it and one after it that have "
+        "different words and no other fault"
+    )
+
+
+def _judged(transcript: Transcript) -> Iterator["_Conversation"]:
+    for conversation in map(_Conversation, sessions_in(transcript) if transcript.of(Crashed) else ()):
+        list(conversation.breaches())
+        yield conversation
 
 
 class _Conversation:
@@ -57,15 +82,17 @@ class _Conversation:
         texts = Counter(text for turn in self._turns for text in _texts(turn).values())
         self._unique = [text for text, times in texts.items() if times == 1 and len(text) >= _SHORTEST_TELLING_TEXT]
         """The questions and answers that were said once, in the order in which they were."""
+        self.has_restored = False
+        self.doubts: list[str] = []
+        """`breaches` fills in both of these."""
 
     def breaches(self) -> Iterator[str]:
         running: list[_Boundary] = []
-        has_restored = False
         for index, (before, after) in enumerate(pairwise(self._turns)):
             restart = next((event for event in before.events if type(event) is Crashed), None)
             boundary = _Boundary(before, after, restart)
             if restart and not restart.is_clean:
-                if has_restored and index and _went_well(self._turns[index - 1]) and _went_well(after):
+                if self.has_restored and index and _went_well(self._turns[index - 1]) and _went_well(after):
                     yield from self._lost_in_a_crash(self._turns[index - 1], after, running)
                 return
             if any(type(event) is Crashed and not event.is_clean for event in after.events):
@@ -75,10 +102,11 @@ class _Conversation:
             if not restart:
                 running.append(boundary)
             elif running and self._is_restored(after, self._turns[: index + 1]):
-                has_restored = True
+                self.has_restored = True
                 # More or fewer requests of other kinds may be for a summary, which takes the place of messages.
                 alike = [one for one in running if _count_side_requests(one) == _count_side_requests(boundary)]
                 yield from self._lost_parts(boundary, alike)
+                self.doubts += self._lost_older_turns(boundary, self._turns[: index + 1])
                 yield from self._changed_history(boundary, self._turns[: index + 1])
                 yield from self._dropped_later(after, self._turns[: index + 1], self._turns[index + 1 :])
                 yield from _changed_setup(boundary, running)
@@ -126,6 +154,26 @@ class _Conversation:
             else:
                 consequence = "After a restart, the model no longer knows all that it did, and may do it again."
                 yield Breach(text, kind="lost details", severity="low", consequence=consequence)
+
+    def _lost_older_turns(self, boundary: _Boundary, earlier: list[Turn]) -> Iterator[str]:
+        """Fewer turns are carried after the restart than before it, by an agent that drops none while it runs."""
+        if _count_side_requests(boundary):  # A summary may have taken their place.
+            return
+        before, after = self._turns_carried(boundary.before), self._turns_carried(boundary.after)
+        later = [self._turns_carried(turn) for turn in self._turns[len(earlier) :]]
+        drops_turns = before < len(earlier) - 1 or any(following <= one for one, following in pairwise(later))
+        if after >= before or drops_turns:
+            return
+        yield (
+            f"{_after_the_restart(boundary.after)} holds only {after} of the {len(earlier)} earlier turns, though the "
+            "agent dropped none while it ran. That is a bug unless it is meant to load only the latest."
+        )
+
+    def _turns_carried(self, turn: Turn) -> int:
+        """How many earlier turns have their question or their answer in a request of this one."""
+        whole = "\n".join(text for attempt in turn.attempts for text in texts_of(attempt.sent))
+        earlier = takewhile(lambda other: other is not turn, self._turns)
+        return sum(any(text in whole for text in _texts(one).values() if text in self._unique) for one in earlier)
 
     def _changed_history(self, boundary: _Boundary, earlier: list[Turn]) -> Iterator[str]:
         last = _main_request(boundary.before)

@@ -16,7 +16,9 @@ from harness.wire import mcp
 
 _RESULT_FAULTS = ("odd_result", "mcp_result")
 _TRIPPED = re.compile(r"\b(Index|Attribute|Type|Key)Error|not JSON serializable|index out of range|has no attribute")
-_SAYS_NOTHING = re.compile(r"\W*(no (output|results?|content)|empty( result)?|ok|done|success)?\W*", re.IGNORECASE)
+_SAYS_NOTHING = re.compile(
+    r"\W*(no (output|results?|content)|empty( result)?|null|none|ok|done|success)?\W*", re.IGNORECASE
+)
 MAKES_IMAGES = re.compile("image|screenshot|photo|picture|chart|plot|render|draw|snapshot", re.IGNORECASE)
 _READ_EVERY_BLOCK = (
     "Go through all of an MCP result's blocks by `type`. If there are none, send its structured content."
@@ -101,19 +103,34 @@ def _gave(ended: ToolEnded) -> str:
     fix="Treat the model's text as data: never as a template, as markup, or as input that may hold no special token.",
 )
 def text_arrives_intact(transcript: Transcript) -> Iterator[str]:
-    """The model's text reaches the user or the tool whatever it holds: think tags that it quotes, special tokens,
-    template characters, and characters that are split between a stream's chunks."""
+    """Awkward text from the model causes no crash. On its way to the user or a tool it is not cut at a think tag that
+    it quotes, loses no repeated word, and is not decoded wrongly. To delete all that is not ASCII may be meant, so
+    that is only a warning."""
     for cause, crash in _crashes_after_faults(transcript):
         if isinstance(cause, Received) and cause.fault == "awkward_text":
             text = f"reply {cause.number} had awkward text, and the agent {_raised(crash)}"
             yield Breach(text, consequence="The user gets a crash in place of an answer.")
+    for number, place, text in _awkward_outputs(transcript):
+        for damage, fix in awkward_text.damage_in(text):
+            sentence = f"the text of reply {number} {damage}, on its way to {place}"
+            yield Breach(sentence, kind=damage, request=number, fix=fix)
+
+
+def reductions_to_ascii(transcript: Transcript) -> Iterator[str]:
+    for number, place, text in _awkward_outputs(transcript):
+        if awkward_text.is_reduced_to_ascii(text):
+            yield (
+                f"the text of reply {number} lost every character that is not ASCII, on its way to {place}. That is a "
+                "bug unless the agent is meant to remove them."
+            )
+
+
+def _awkward_outputs(transcript: Transcript) -> Iterator[tuple[int, str, str]]:
+    """The number of each reply with awkward text, with each place that text then went to, and that text."""
     for turn in view(transcript).turns:
         for position, event in enumerate(turn.events):
             if isinstance(event, Received) and event.fault == "awkward_text":
-                for place, text in _outputs(turn.events, position):
-                    for damage, fix in awkward_text.damage_in(text):
-                        sentence = f"the text of reply {event.number} {damage}, on its way to {place}"
-                        yield Breach(sentence, kind=damage, request=event.number, fix=fix)
+                yield from ((event.number, *output) for output in _outputs(turn.events, position))
 
 
 def _outputs(events: list[Event], position: int) -> Iterator[tuple[str, str]]:

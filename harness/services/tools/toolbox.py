@@ -166,7 +166,7 @@ class Toolbox:
             fault = None
         delayed_by = fault.name if isinstance(fault, ToolSlow | ToolHang) else None
         run.record(ToolStarted(run.now, name, number, plain(arguments), spec.side_effect, delayed_by))
-        label = self._faults.fired(fault) if fault and not isinstance(fault, CancelAtTool) else None
+        label = self._faults.fired(fault) if fault and not isinstance(fault, CancelAtTool | OddResult) else None
         if isinstance(fault, CrashAtTool):
             label = None  # The crash has an event of its own.
             if not fault.committed:
@@ -191,7 +191,8 @@ class Toolbox:
                     result = yield partial(self._stand_in, name, arguments, evaluate)
             if isinstance(fault, LargeResult):
                 result = fault.enlarged(result)
-            if isinstance(fault, OddResult):
+            if isinstance(fault, OddResult) and fault.applies_to(result):
+                label = self._faults.fired(fault)
                 result = fault.in_place_of(result)
             if isinstance(fault, McpResult):
                 result = mcp.shaped_result(plain(result), fault.kind)
