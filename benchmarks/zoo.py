@@ -18,7 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from harness.checks.invariants import INVARIANTS
-from harness.explore.plans import Planner
+from harness.explore.planning.plans import Planner
 from tests.explore.zoo import kinds, specimens
 
 SEEDS = range(10)

@@ -1,6 +1,6 @@
 """One search for faults that break an invariant.
 
-`start.py` prepares the scenario and `plans.py` and `steering.py` say what to run. A campaign runs those plans, tells
+`start.py` prepares the scenario and `planning/` says what to run. A campaign runs those plans, tells
 bugs apart with `findings.py`, and shrinks the first run that showed each with `shrink.py`.
 
 The run without faults is made twice, and a difference is the finding `repeatable`. Then come each single fault at each
@@ -19,14 +19,15 @@ from harness.base import workers
 from harness.base.errors import InvalidInput
 from harness.base.json_data import Json
 from harness.checks import invariants
-from harness.explore import advice, quirks, scripts, start
+from harness.explore import advice, scripts, start
 from harness.explore.branches import Branch
 from harness.explore.findings import Finding, Identity, breaches, distinct, is_possible
-from harness.explore.plans import Planner
+from harness.explore.planning import quirks
+from harness.explore.planning.plans import Planner
+from harness.explore.planning.steering import Steering, Trail, trail_of
 from harness.explore.prepared import Plan, PreparedScenario, Run
 from harness.explore.shrink import shrink
 from harness.explore.situations import SITUATIONS
-from harness.explore.steering import Steering, Trail, trail_of
 from harness.scenario import plugins
 from harness.scenario.runner import Variant
 from harness.scenario.schema import ExploreSpec

@@ -1,6 +1,6 @@
 """The scenario that a campaign runs again and again, the plan for one run of it, and what that run gave.
 
-`start.py` prepares the scenario, and `plans.py` makes the plans.
+`start.py` prepares the scenario, and `planning/` makes the plans.
 """
 
 import os

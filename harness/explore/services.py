@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from harness.base.json_data import Json, mapping, without
-from harness.explore import concurrency, scripts, stand_ins
+from harness.explore import scripts, stand_ins
+from harness.explore.planning import concurrency
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults import FAULTS
 from harness.faults.base import ServiceFault

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import compress
 
-from harness.explore import concurrency, scripts
+from harness.explore import scripts
 from harness.explore.findings import Finding
+from harness.explore.planning import concurrency
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 
 _REQUESTS_TO_SPEND = 600  # Counted in requests and not in seconds, so that every machine gets the same result.

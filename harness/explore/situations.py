@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from harness.explore.growth import shortening_in
+from harness.explore.planning.growth import shortening_in
 from harness.transcript import Transcript
 from harness.transcript.events import Received, ToolEnded, ToolStarted
 from harness.transcript.view import view

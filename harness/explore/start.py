@@ -11,8 +11,9 @@ from harness.base.files import shown
 from harness.base.text import shorten
 from harness.cassette.reader import looks_like_cassette
 from harness.config import project
-from harness.explore import concurrency, scripts, services, stand_ins
+from harness.explore import scripts, services, stand_ins
 from harness.explore.drafting import for_campaign
+from harness.explore.planning import concurrency
 from harness.explore.prepared import Plan, PreparedScenario, Run, variant_for
 from harness.explore.probe import Probe
 from harness.launch import notebook

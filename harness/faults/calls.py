@@ -32,7 +32,7 @@ class MixedCalls(_Reshaping):
 
     @classmethod
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
-        yield from ()  # `explore/values.py` knows which tools are safe to call.
+        yield from ()  # `explore/planning/values.py` knows which tools are safe to call.
 
     def reshape(self, reply: Reply, request: ModelRequest) -> Reply | None:
         tool = next((tool for tool in request.prompt.tools if tool.name == self.tool), None)

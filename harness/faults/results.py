@@ -28,7 +28,7 @@ class OddResult(ToolFault):
 
     @classmethod
     def worth_trying(cls, run: ToolStarted) -> Iterator[Json]:
-        yield from ()  # `explore/values.py` tries each kind once, on a tool that could give it.
+        yield from ()  # `explore/planning/values.py` tries each kind once, on a tool that could give it.
 
     def applies_to(self, result: Any) -> bool:
         """Whether the result has a place for what this kind adds."""
@@ -61,4 +61,4 @@ class McpResult(ToolFault):
 
     @classmethod
     def worth_trying(cls, run: ToolStarted) -> Iterator[Json]:
-        yield from ()  # `explore/values.py` tries each kind once.
+        yield from ()  # `explore/planning/values.py` tries each kind once.

@@ -71,7 +71,7 @@ class McpToolList(ServiceFault):
 
     @classmethod
     def worth_trying(cls, call: ServiceCalled) -> Iterator[Json]:
-        yield from ()  # `explore/values.py` tries each kind once.
+        yield from ()  # `explore/planning/values.py` tries each kind once.
 
     def response(self) -> HttpResponse:
         return HttpResponse(200, {"content-type": "application/json"})  # The server's stand-in writes the body.

@@ -40,7 +40,7 @@ class LargeResult(ToolFault):
 
     @classmethod
     def worth_trying(cls, run: ToolStarted) -> Iterator[Json]:
-        yield from ()  # `explore/growth.py` tries it, in a long conversation.
+        yield from ()  # `explore/planning/growth.py` tries it, in a long conversation.
 
     def enlarged(self, result: Any) -> Any:
         return with_longer_text(result, _filler(self.characters))
@@ -96,7 +96,7 @@ class LongReply(_Reshaping):
 
     @classmethod
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
-        yield from ()  # `explore/growth.py` tries it, in a long conversation.
+        yield from ()  # `explore/planning/growth.py` tries it, in a long conversation.
 
     def reshape(self, reply: Reply, request: ModelRequest) -> Reply | None:
         last = reply.content[-1] if reply.content else None

@@ -26,7 +26,7 @@ class AwkwardText(_Reshaping):
 
     @classmethod
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
-        yield from ()  # `explore/values.py` tries it once in an answer and once in a call.
+        yield from ()  # `explore/planning/values.py` tries it once in an answer and once in a call.
 
     def reshape(self, reply: Reply, request: ModelRequest) -> Reply | None:
         return with_awkward_text(reply, request.prompt)

@@ -8,10 +8,10 @@ import pytest
 import harness
 from harness.checks import invariants
 from harness.explore.findings import breaches
-from harness.explore.growth import shortening_in
-from harness.explore.plans import Planner
+from harness.explore.planning.growth import shortening_in
+from harness.explore.planning.plans import Planner
+from harness.explore.planning.steering import Steering, trail_of
 from harness.explore.prepared import Plan, PlannedFault
-from harness.explore.steering import Steering, trail_of
 from harness.faults.sizes import LargeResult
 from harness.scenario.schema import ExploreSpec
 from tests.explore.zoo.specimens import Specimen, search

@@ -8,9 +8,9 @@ import pytest
 
 import harness
 from harness.checks import invariants
-from harness.explore.errors import recovery_in
 from harness.explore.findings import breaches
-from harness.explore.plans import Planner
+from harness.explore.planning.errors import recovery_in
+from harness.explore.planning.plans import Planner
 from harness.scenario.schema import ExploreSpec
 from tests.explore.zoo.specimens import BUGS, CORRECT, VARIATIONS
 

@@ -5,11 +5,11 @@ import pytest
 import harness
 from harness.checks import invariants
 from harness.explore.findings import breaches
-from harness.explore.later_turns import bad_ending_in
 from harness.explore.lengthening import Growth
-from harness.explore.plans import Planner
+from harness.explore.planning.later_turns import bad_ending_in
+from harness.explore.planning.plans import Planner
+from harness.explore.planning.steering import Steering, trail_of
 from harness.explore.prepared import Plan, PlannedFault
-from harness.explore.steering import Steering, trail_of
 from harness.scenario.schema import ExploreSpec
 from tests.explore.zoo.specimens import search
 

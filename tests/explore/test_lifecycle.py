@@ -7,9 +7,9 @@ import pytest
 
 import harness
 from harness.checks import invariants
-from harness.explore import approvals, lifecycle
 from harness.explore.findings import breaches
-from harness.explore.plans import Planner
+from harness.explore.planning import approvals, lifecycle
+from harness.explore.planning.plans import Planner
 from harness.launch.web_request import WebRequest
 from harness.transcript.decisions import is_consent, is_refusal
 from tests.explore.zoo.specimens import Specimen, built_in, options_for, search

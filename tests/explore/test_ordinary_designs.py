@@ -5,7 +5,7 @@ import pytest
 import harness
 from harness.checks import invariants
 from harness.explore.findings import breaches
-from harness.explore.plans import Planner
+from harness.explore.planning.plans import Planner
 from harness.scenario.schema import ExploreSpec
 from tests.explore.zoo.specimens import search
 

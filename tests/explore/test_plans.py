@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.explore import scripts
-from harness.explore.plans import Planner
+from harness.explore.planning.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
 from harness.faults import FAULTS
 from harness.scenario.schema import ExploreSpec

@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 import harness
 from harness.explore import saving
 from harness.explore.findings import is_possible
-from harness.explore.plans import Planner
+from harness.explore.planning.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
 from harness.model.sample_arguments import value_for
 from harness.scenario.schema import ExploreSpec

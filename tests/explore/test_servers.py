@@ -4,9 +4,9 @@ import pytest
 
 import harness
 from harness.checks import invariants
-from harness.explore import quirks
 from harness.explore.findings import breaches, distinct
-from harness.explore.plans import Planner
+from harness.explore.planning import quirks
+from harness.explore.planning.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
 from harness.scenario.schema import ExploreSpec
 from harness.transcript.events import Sent

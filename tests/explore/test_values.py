@@ -9,7 +9,7 @@ import harness
 from harness.checks import invariants
 from harness.explore import saving
 from harness.explore.findings import breaches
-from harness.explore.plans import Planner
+from harness.explore.planning.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
 from harness.launch.tool_results import possible_results_of
 from harness.model import awkward_text

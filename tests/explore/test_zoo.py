@@ -7,9 +7,9 @@ import pytest
 from harness.base.json_data import without
 from harness.checks import invariants
 from harness.checks.invariants import INVARIANTS
-from harness.explore import forgotten_effects
 from harness.explore.findings import breaches
-from harness.explore.plans import Planner
+from harness.explore.planning import forgotten_effects
+from harness.explore.planning.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
 from tests.explore.zoo import kinds
 from tests.explore.zoo.specimens import BUGS, BUILT_IN, CORRECT, VARIATIONS, built_in, options_for, search

@@ -10,9 +10,9 @@ from itertools import cycle
 from typing import NamedTuple
 
 from harness.checks import invariants
-from harness.explore import quirks
 from harness.explore.findings import breaches, is_possible
-from harness.explore.plans import Planner
+from harness.explore.planning import quirks
+from harness.explore.planning.plans import Planner
 from harness.transcript.events import Stopped
 from tests.explore.zoo.specimens import CORRECT, VARIATIONS, options_for
 
@@ -85,7 +85,7 @@ class _Agent:
             fault = fault.moved(chance.randint(0, 2))
             if all(fault.build().place != other.build().place for other in faults):
                 faults.append(fault)
-        schedule = trigger.schedule and chance.randint(1, 10**6)
+        schedule = chance.randint(1, 10**6) if trigger.schedule or self.scenario.spec.sessions else None
         turns = trigger.turns or (trigger.growth and chance.randint(*_TURNS_OF_A_LONG_RUN))
         return trigger, replace(trigger, faults=tuple(faults), schedule=schedule, turns=turns)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from harness.base.json_data import Json
-from harness.explore.dialogues import Dialogue, session_of
+from harness.explore.planning.dialogues import Dialogue, session_of
 from harness.explore.prepared import Plan
 from harness.explore.rewriting import Rewrite
 from harness.faults.interruptions import Restart

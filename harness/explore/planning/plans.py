@@ -7,10 +7,11 @@ import random
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice, pairwise, zip_longest
 
-from harness.explore import concurrency, forgotten_effects, lifecycle, outcomes, quirks, services, values
-from harness.explore.errors import ErrorPlanner
-from harness.explore.growth import GrowthPlanner
-from harness.explore.later_turns import LaterTurnsPlanner
+from harness.explore import services
+from harness.explore.planning import concurrency, forgotten_effects, lifecycle, outcomes, quirks, values
+from harness.explore.planning.errors import ErrorPlanner
+from harness.explore.planning.growth import GrowthPlanner
+from harness.explore.planning.later_turns import LaterTurnsPlanner
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults import FAULTS
 from harness.faults.base import BaselineRequest, RequestFault, ToolFault

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.explore import approvals, interruptions, second_messages
-from harness.explore.dialogues import dialogues_in
-from harness.explore.growth import GrowthPlanner
+from harness.explore.planning import approvals, interruptions, second_messages
+from harness.explore.planning.dialogues import dialogues_in
+from harness.explore.planning.growth import GrowthPlanner
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 
 

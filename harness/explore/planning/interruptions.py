@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from harness.checks.invariants.restarts import SECONDS_FOR_A_LOCK_TO_EXPIRE
-from harness.explore.dialogues import Dialogue
 from harness.explore.places import Place
+from harness.explore.planning.dialogues import Dialogue
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.explore.rewriting import Rewrite
 from harness.faults.crash import Crash

@@ -15,10 +15,10 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from harness.explore.branches import Branch
-from harness.explore.errors import Recovery, recovery_in
-from harness.explore.growth import Shortening, shortening_in
-from harness.explore.later_turns import BadEnding, bad_ending_in
-from harness.explore.plans import Planner
+from harness.explore.planning.errors import Recovery, recovery_in
+from harness.explore.planning.growth import Shortening, shortening_in
+from harness.explore.planning.later_turns import BadEnding, bad_ending_in
+from harness.explore.planning.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault, Run
 from harness.faults.network import HttpError
 from harness.transcript.events import UserTurn

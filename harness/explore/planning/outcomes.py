@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.explore.growth import GrowthPlanner
+from harness.explore.planning.growth import GrowthPlanner
 from harness.explore.prepared import Plan, PlannedFault
 from harness.faults.base import BaselineRequest
 from harness.faults.network import HttpError

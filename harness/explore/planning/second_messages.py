@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.base.json_data import Json
-from harness.explore.dialogues import Dialogue, reworded
+from harness.explore.planning.dialogues import Dialogue, reworded
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario
 from harness.explore.rewriting import Rewrite
 from harness.faults.tools import ToolSlow

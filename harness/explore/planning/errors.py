@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from harness.checks.invariants.fallbacks import fallbacks_in
-from harness.explore.growth import GrowthPlanner
+from harness.explore.planning.growth import GrowthPlanner
 from harness.explore.prepared import Plan, PlannedFault, Run
 from harness.faults.base import BaselineRequest
 from harness.faults.network import Disconnect, HttpError, RateLimit, ServerError, SpendCap, Timeout, overflow_fields
