@@ -36,7 +36,7 @@ _FOLLOWS_FROM: dict[str, tuple[str, ...]] = {
         "reads-compatible-servers",
     ),
     "history-is-complete": ("history-intact", "reads-compatible-servers"),
-    "no-lost-update": ("sessions-stay-apart",),
+    "no-lost-update": ("sessions-stay-apart", "keeps-overlapping-messages"),
     "no-state-leak": ("sessions-stay-apart", "trimming-keeps-the-task", "history-intact"),
     "no-truncated-call": ("sessions-stay-apart", "at-most-once"),
     "recovers": ("no-partial-answer", "no-truncated-call"),
@@ -72,6 +72,7 @@ _FOLLOWS_FROM: dict[str, tuple[str, ...]] = {
 # By invariant and kind. Different runs show these, and the fix for any of the others mends the first too.
 _SAME_CAUSE_AS = {
     ("checks-stop-reason", "no text"): {("checks-stop-reason", "")},
+    ("no-lost-update", ""): {("sessions-stay-apart", "")},
     ("survives-cancellation", "unanswered-tool-use"): {("resumes-after-crash", "unanswered-tool-use")},
     ("unfinished-is-not-success", "blank"): {("unfinished-is-not-success", kind) for kind in ("status", "other text")},
     ("unfinished-is-not-success", "status"): {("error-is-not-content", "answer")},

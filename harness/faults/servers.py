@@ -33,7 +33,7 @@ class ServerQuirk(RequestFault):
 
     @classmethod
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
-        yield from ()  # A server has its quirk for every reply, so `explore/planning/quirks.py` tries each only once or twice.
+        yield from ()  # A server has its quirk for every reply, so each is tried only once or twice.
 
     def alter(self, response: ModelResponse, request: ModelRequest) -> ModelResponse | None:
         if not (request.is_for_compatible_server and (reply := _whole_reply(response, request))):

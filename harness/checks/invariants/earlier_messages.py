@@ -54,8 +54,8 @@ def repeated_replies(transcript: Transcript) -> Iterator[Breach]:
             places[key].add(node)
             if len(places[key]) < 2 or key in chosen or not trace_of(key):
                 continue
-            # The agent may put a label before a reply.
-            times = said[key] or sum(times for text, times in said.items() if key.endswith(text) and trace_of(text))
+            # The agent may put a label before a reply, or keep only a part of one.
+            times = sum(n for text, n in said.items() if key in text or (key.endswith(text) and trace_of(text)))
             allowed = times + given[key]
             if not times or len(places[key]) <= allowed:
                 continue
