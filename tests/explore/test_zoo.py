@@ -11,6 +11,7 @@ from harness.explore.findings import breaches
 from harness.explore.planning import forgotten_effects
 from harness.explore.planning.plans import Planner
 from harness.explore.prepared import Plan, PlannedFault
+from harness.faults import FAULTS
 from tests.explore.zoo import kinds
 from tests.explore.zoo.specimens import BUGS, BUILT_IN, CORRECT, VARIATIONS, built_in, options_for, search
 
@@ -33,7 +34,8 @@ def test_every_invariant_has_a_bug_to_find():
 
 @each(ONE_FOR_EACH_INVARIANT)
 def test_a_bug_is_found_shrunk_and_saved(specimen, tmp_path):
-    report = specimen.search(tmp_path, stop_at_first=True, runs=120)
+    others = {} if specimen.needs is None else {"exclude": [name for name in FAULTS if name not in specimen.needs]}
+    report = specimen.search(tmp_path, stop_at_first=True, runs=120, **others)
     assert [finding.invariant for finding in report.findings] == [specimen.found_by]
     assert len(report.findings[0].run.plan.faults) <= 3
     with_bug, mended = specimen.saved_scenario_results(report, tmp_path)

@@ -22,6 +22,8 @@ class Specimen:
     agent: str
     about: str = ""
     found_by: str | None = None
+    needs: list | None = None
+    """The faults that show the bug. The test suite saves time by leaving out the others."""
     edits: list = field(default_factory=list)
     explore: dict = field(default_factory=dict)
 
