@@ -283,9 +283,11 @@ class TogglePreamble(_Reshaping):
     """The model says something before its calls, or, if it already did, says nothing."""
 
     name = "toggle_preamble"
-    needs = "a reply with a tool call"
+    needs = "a reply with a tool call, and for `after_calls` a model that may write after one"
     needs_answered_calls = True
     uses_step = True
+    after_calls: bool = False
+    """It says something after its calls instead. That needs Gemini, Responses, or on Converse a model such as Nova."""
 
     @classmethod
     def could_happen_to(cls, prompt: Prompt) -> bool:
@@ -294,6 +296,9 @@ class TogglePreamble(_Reshaping):
     def reshape(self, reply: Reply, request: ModelRequest) -> Reply | None:
         if not reply.tool_calls or request.prompt.requires_a_call:
             return None
+        if self.after_calls:
+            is_possible = request.format.may_write_after_calls(request.prompt)
+            return replace(reply, content=[*reply.content, blocks.Text.of("One moment.")]) if is_possible else None
         content = [block for block in reply.content if not isinstance(block, blocks.Text)]
         if not reply.text:
             content.insert(content.index(reply.tool_calls[0]), blocks.Text.of("Let me check."))

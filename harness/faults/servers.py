@@ -1,4 +1,4 @@
-"""Faults that only some servers have: the quirks of one that imitates an API, and the early stops of a format."""
+"""Faults that only some servers have: quirks in the spelling of a reply, and the early stops of a format."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,13 +21,14 @@ def _whole_reply(response: ModelResponse, request: ModelRequest) -> Reply | None
 
 
 class ServerQuirk(RequestFault):
-    """A server that only imitates chat completions sends the reply with a [quirk](../providers.md#compatible-servers).
+    """The server sends the reply with a [quirk](../providers.md#compatible-servers).
 
+    In chat completions, only a server that imitates the API has quirks. In other formats, the provider's own does.
     For a quirk of parallel calls, a reply with one call gets a second, as under `extra_call`.
     """
 
     name = "server_quirk"
-    needs = "a reply that can show it, from a server that imitates chat completions (`api: {server: compatible}`)"
+    needs = "a reply that can show it, in its format, and in chat completions `api: {server: compatible}`"
     kind: QuirkName
     """Which quirk."""
 
@@ -36,7 +37,10 @@ class ServerQuirk(RequestFault):
         yield from ()  # A server has its quirk for every reply, so each is tried only once or twice.
 
     def alter(self, response: ModelResponse, request: ModelRequest) -> ModelResponse | None:
-        if not (request.is_for_compatible_server and (reply := _whole_reply(response, request))):
+        has_quirk = QUIRKS[self.kind].is_sent_by(
+            request.format.name, is_compatible_server=request.is_for_compatible_server
+        )
+        if not (has_quirk and (reply := _whole_reply(response, request))):
             return None
         calls = reply.tool_calls
         uses_step = self.kind != "error_with_200"

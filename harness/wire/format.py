@@ -99,8 +99,12 @@ class Format(ABC):
         return self.write_reply(reply, now)
 
     def write_with_quirk(self, reply: Reply, prompt: Prompt, now: float, quirk: QuirkName) -> list[bytes] | None:
-        """Writes the body, or a stream's events, as an imitating server would. None if the reply cannot show that."""
+        """Writes the body, or a stream's events, with one of this format's quirks. None if the reply cannot show it."""
         return None
+
+    def may_write_after_calls(self, prompt: Prompt) -> bool:
+        """Whether a reply to this request may have text after its calls."""
+        return False
 
     def for_model(self, prompt: Prompt) -> Prompt:
         """Adds to a prompt what follows from a model that only the URL names."""

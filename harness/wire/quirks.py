@@ -1,6 +1,7 @@
-"""The ways in which a server that only imitates the chat completions API departs from it. `chat/quirks.py` writes them.
+"""The unusual ways in which servers spell a reply. Each format's `write_with_quirk` writes its own.
 
-Each has been reported of real servers, such as Ollama, vLLM, SGLang, LiteLLM, OpenRouter and Gemini's imitation.
+Those of chat completions have been reported of servers that only imitate it, such as Ollama, vLLM, SGLang, LiteLLM,
+OpenRouter and Gemini's imitation. Those of the other formats have been reported of the provider's own server.
 """
 
 import re
@@ -36,7 +37,29 @@ QuirkName = Literal[
     "usage_in_each_chunk",
     "reasoning_field",
     "think_tags",
+    "finish_without_calls",
+    "finish_with_empty_calls",
+    "late_name",
+    "late_id",
+    "no_candidates",
+    "finish_without_content",
+    "finish_without_parts",
+    "calls_in_separate_chunks",
+    "late_usage",
+    "commentary_first",
+    "end_turn_with_calls",
+    "tool_use_without_calls",
 ]
+
+ANNOUNCE_MISSING_CALLS: tuple[QuirkName, ...] = (
+    "finish_without_calls",
+    "finish_with_empty_calls",
+    "tool_use_without_calls",
+)
+"""The reply says that it stopped for calls, and has none."""
+COMMENTARY = "I will put the answer together now."
+"""What the model says first under `commentary_first`."""
+_IMITATED = "openai"
 
 REASONING = "I should work out what is being asked first."
 """What the model thinks under `reasoning_field` and `think_tags`."""
@@ -45,6 +68,7 @@ REASONING_FIELD = "reasoning_content"
 
 _THINKS = r"deepseek-(r1|reasoner|v4)|qwen-?3|qwq|kimi-k2(\.[5-9]|-thinking)|glm-?(4\.[5-9]|5)|minimax-m|mimo|gpt-oss"
 _THINKS_IN_ITS_TEXT = r"deepseek-r1|qwen-?3(?!.*(coder|instruct))|qwq|minimax-m"
+_HAS_PHASES = r"gpt-(5\.3-codex|5\.[4-9]|[6-9])"
 _NEEDS_ITS_REASONING = re.compile(r"deepseek-(reasoner|v4)|kimi-k2(\.[5-9]|-thinking)|mimo", re.IGNORECASE)
 
 
@@ -59,11 +83,19 @@ class Quirk(NamedTuple):
     """A pattern for the names of the models with which exploration tries it. By default, all."""
     is_rare: bool = False
     """So few servers have it that an agent need not be built for it, and a finding is `low`."""
+    api: str = _IMITATED
+    """The name of the format that has it."""
+
+    def is_sent_by(self, api: str, *, is_compatible_server: bool) -> bool:
+        return api == self.api and (is_compatible_server or api != _IMITATED)
 
 
 _NEW_CALL = "Start a new call when a delta has a new id, whatever its `index`."
 _BY_INDEX = "Keep the calls in a dict by `index`, and add each delta to its own call."
 _BY_POSITION = "Tell calls apart by their place in the reply, or give each an id of your own."
+_BY_CALLS = "Go by whether the reply has calls, and not by why it stopped."
+_FROM_ANY_DELTA = "Keep the calls by `index`, and take a call's id and name from whichever delta has them."
+_MAY_BE_BARE = "Allow for a chunk with no `candidates`, and for a candidate with no `content` or no `parts`."
 _REPLACE_IDS = "Replace the ids of calls and results with ones that the next provider accepts."
 
 QUIRKS: dict[QuirkName, Quirk] = {
@@ -118,6 +150,46 @@ QUIRKS: dict[QuirkName, Quirk] = {
         "Remove a leading `<think>` block before you use the text. In a stream, a tag may be split over chunks.",
         models=_THINKS_IN_ITS_TEXT,
     ),
+    # NousResearch/hermes-agent#75926 (GitHub Copilot), zendev-sh/goai#112 (OpenRouter)
+    "finish_without_calls": Quirk("finished with `tool_calls`, and had only text", _BY_CALLS),
+    "finish_with_empty_calls": Quirk("finished with `tool_calls`, and had text and an empty list of calls", _BY_CALLS),
+    # vercel/ai#14722, jjang-ai/vmlx#244
+    "late_name": Quirk("streamed a call's name after the start of its arguments", _FROM_ANY_DELTA, 1, True),
+    # Zoo-Code-Org/Zoo-Code#695
+    "late_id": Quirk(
+        "streamed a call's id and name after the start of its arguments", _FROM_ANY_DELTA, 1, True, is_rare=True
+    ),
+    # googleapis/python-genai#226, vercel/ai#3637
+    "no_candidates": Quirk("had a chunk with usage and no candidates", _MAY_BE_BARE, 0, True, api="gemini"),
+    # agentjido/req_llm#638
+    "finish_without_content": Quirk("ended with a candidate that had no content", _MAY_BE_BARE, 0, True, api="gemini"),
+    # pydantic/pydantic-ai#2631
+    "finish_without_parts": Quirk("ended with a content that had no parts", _MAY_BE_BARE, 0, True, api="gemini"),
+    # openlit/openlit#1400, NousResearch/hermes-agent#57939
+    "calls_in_separate_chunks": Quirk(
+        "had each call in a chunk of its own",
+        "Gather the parts of all chunks, and send them back as one turn.",
+        2,
+        True,
+        api="gemini",
+    ),
+    # Portkey-AI/gateway#934. Only Vertex does this.
+    "late_usage": Quirk(
+        "had counts of tokens only in its last chunk", "Allow for a count that is missing.", 0, True, api="gemini"
+    ),
+    # langchain4j/langchain4j#6403, JetBrains/koog#1961
+    "commentary_first": Quirk(
+        "had a message of commentary before the one with its answer",
+        "Read every message of the output, or take the one whose `phase` is `final_answer`.",
+        models=_HAS_PHASES,
+        api="openai-responses",
+    ),
+    # strands-agents/harness-sdk#767
+    "end_turn_with_calls": Quirk("had calls, and stopped with `end_turn`", _BY_CALLS, 1, is_rare=True, api="bedrock"),
+    # strands-rl/strands-env#252
+    "tool_use_without_calls": Quirk(
+        "stopped with `tool_use`, and had only text", _BY_CALLS, is_rare=True, api="bedrock"
+    ),
 }
 
 
@@ -127,6 +199,10 @@ def is_likely(quirk: QuirkName, prompt: Prompt) -> bool:
         return _thinking(prompt) == "enabled"
     if quirk == "think_tags" and prompt.constraints.output_schema is not None:
         return False  # The server then holds the whole text to JSON.
+    if quirk == "commentary_first" and prompt.constraints.output_schema is not None:
+        return False  # Commentary would have to fit the schema too.
+    if quirk in ANNOUNCE_MISSING_CALLS and not prompt.tools:
+        return False
     return bool(re.search(QUIRKS[quirk].models, prompt.model, re.IGNORECASE))
 
 

@@ -55,8 +55,14 @@ def test_a_bug_with_parallel_calls_is_not_blamed_on_a_quirk(tmp_path):
     [
         ("stop_with_calls", "if not calls:", 'if finish != "tool_calls":'),
         ("usage_without_choices", "in chunk.choices:", "in [chunk.choices[0]]:"),
+        ("late_name", 'piece.function.name or call["name"]', 'piece.function.name if piece.id else call["name"]'),
+        ("late_id", 'piece.id and call["id"] and', "piece.id and"),
         ("null_fields", 'piece.function.arguments or ""', "piece.function.arguments"),
-        ("name_in_each_delta", 'not call or (piece.id and piece.id != call["id"])', "not call or piece.id"),
+        (
+            "name_in_each_delta",
+            'not call or (piece.id and call["id"] and piece.id != call["id"])',
+            "not call or piece.id",
+        ),
         (
             "same_ids",
             "return text, calls, finish\n\n",
@@ -70,7 +76,9 @@ def test_a_misread_quirk_is_one_finding(kind, old, new, tmp_path):
 
 
 def test_quirks_that_need_one_fix_are_one_finding(tmp_path):
-    report = edited("relay", 'not call or (piece.id and piece.id != call["id"])', "not call").search(tmp_path, runs=1)
+    report = edited("relay", 'not call or (piece.id and call["id"] and piece.id != call["id"])', "not call").search(
+        tmp_path, runs=1
+    )
     [finding] = distinct([*findings(report, quirk("one_index")), *findings(report, quirk("no_index"))])
     assert finding.breach.endswith("The same code fails with no_index.")
 

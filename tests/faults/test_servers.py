@@ -75,6 +75,36 @@ def test_ids_are_as_the_quirk_says(kind, ids):
     assert [call["id"] for call in calls] == ids
 
 
+@pytest.mark.parametrize(("kind", "has_id"), [("late_name", [True, False]), ("late_id", [False, True])])
+def test_arguments_start_before_the_name(kind, has_id):
+    first, second, *_ = deltas(kind)
+    assert (first["function"], second["function"]) == ({"arguments": '{"at":'}, {"name": "look", "arguments": ""})
+    assert ["id" in first, "id" in second] == has_id
+
+
+def gemini(host, method, fault):
+    with harness.simulate(script=[{"say": "One two.", "optional": True}], faults=[fault]):
+        text = httpx2.post(
+            f"{host}/models/gemini-2.5-pro:{method}", json={"contents": [{"parts": [{"text": "Hi"}]}]}
+        ).text
+    return [json.loads(line.removeprefix("data: ")) for line in text.splitlines() if line]
+
+
+GEMINI = "https://generativelanguage.googleapis.com/v1beta"
+VERTEX = "https://aiplatform.googleapis.com/v1/projects/p/locations/global/publishers/google"
+
+
+@pytest.mark.parametrize(("host", "has_counts"), [(GEMINI, [True, True]), (VERTEX, [False, True])])
+def test_only_vertex_counts_late(host, has_counts):
+    fault = {"server_quirk": {"request": 1, "kind": "late_usage", "optional": True}}
+    assert [bool(one["usageMetadata"]) for one in gemini(host, "streamGenerateContent?alt=sse", fault)] == has_counts
+
+
+def test_a_candidate_that_is_blocked_at_once_has_no_content():
+    [body] = gemini(GEMINI, "generateContent", {"early_stop": {"request": 1, "reason": "recitation"}})
+    assert body["candidates"] == [{"finishReason": "RECITATION", "index": 0}]
+
+
 def test_the_other_quirks_show_in_the_bytes():
     assert {delta["function"]["name"] for delta in deltas("name_in_each_delta")} == {"look"}
     assert deltas("blank_name_in_deltas")[1]["id"] == ""

@@ -13,7 +13,15 @@ from harness.transcript import Attempt, Transcript
 from harness.transcript.calls import TrackedCall, by_request
 from harness.transcript.events import Raised, Returned, Sent, Stopped, ToolEnded
 from harness.transcript.view import FINISHING_TOOL, Turn, exception_text, printed, view
-from harness.wire.quirks import QUIRKS, REASONING, REASONING_FIELD, THOUGHT, QuirkName, needs_reasoning_back
+from harness.wire.quirks import (
+    ANNOUNCE_MISSING_CALLS,
+    QUIRKS,
+    REASONING,
+    REASONING_FIELD,
+    THOUGHT,
+    QuirkName,
+    needs_reasoning_back,
+)
 
 READS_COMPATIBLE_SERVERS = "reads-compatible-servers"
 DROPS_REASONING = "drops reasoning"
@@ -40,8 +48,8 @@ class _Harm(NamedTuple):
     fix="Read a reply as leniently as the servers that you support write it.",
 )
 def reads_compatible_servers(transcript: Transcript) -> Iterator[str]:
-    """A reply means the same in the spelling of a server that only imitates the API: its calls run, and its text is
-    kept."""
+    """A reply means the same in each spelling that servers have, such as one that only imitates the API: its calls
+    run, and its text is kept."""
     for turn in view(transcript).turns:
         for attempt in turn.attempts:
             name = attempt.received.quirk if attempt.received else None
@@ -60,15 +68,16 @@ def reads_compatible_servers(transcript: Transcript) -> Iterator[str]:
 def _harm_done(attempt: Attempt, quirk: QuirkName, turn: Turn, transcript: Transcript) -> _Harm | None:
     calls = by_request(view(transcript).calls).get(attempt.sent.number, [])
     following = next((one for one in turn.attempts if one.sent.number > attempt.sent.number), None)
+    lacks_calls = quirk in ANNOUNCE_MISSING_CALLS
     if raised := _raised_at(attempt, turn):
         return _Harm(f"the agent raised {exception_text(raised)}", "medium", _NO_ANSWER)
     if attempt.received and attempt.received.breakage == "abandoned" and not isinstance(turn.ending, Stopped):
         return _Harm("the agent stopped reading it")
-    if quirk == "no_ids" and following and following.received and following.received.rejected_by:
+    if (lacks_calls or quirk == "no_ids") and following and following.received and following.received.rejected_by:
         return _Harm("the next request was rejected", "medium", _NO_ANSWER)
     if loss := _lost_call(calls, attempt, turn, transcript) or _lost_text(attempt, turn):
         return _Harm(loss)
-    if quirk == "empty_tool_calls" and following and _ends_with_a_reply(following.sent):
+    if (lacks_calls or quirk == "empty_tool_calls") and following and _ends_with_a_reply(following.sent):
         consequence = "On a server that has this quirk, the agent does not stop at the answer."
         return _Harm("the agent asked again with nothing new", "medium", consequence)
     if quirk == "reasoning_field" and needs_reasoning_back(attempt.sent.prompt):
@@ -102,7 +111,9 @@ def _raised_at(attempt: Attempt, turn: Turn) -> Raised | None:
     if attempt.received is not turn.last or has_failed_tool or not isinstance(turn.ending, Raised):
         return None
     reply = attempt.reply
-    may_give_up = reply and (reply.stop_reason is None or (reply.tool_calls and turn.may_be_at_its_limit))
+    # A reply that stopped for calls and has none may have lost them, so an agent may call that an error.
+    is_broken = reply and reply.stop_reason in ((None,) if reply.tool_calls else (None, STOPPED_FOR_CALLS))
+    may_give_up = is_broken or (reply and reply.tool_calls and turn.may_be_at_its_limit)
     return turn.crash if may_give_up else turn.ending
 
 

@@ -1,4 +1,4 @@
-"""Plans for a server that imitates an API and for a fallback to another provider, and the run that checks a finding.
+"""Plans for a server's quirks and for a fallback to another provider, and the run that checks a finding.
 
 Each quirk is tried on the first reply with calls and on the first without. For a fallback, the first model goes down
 after a reply with calls, with thinking or with unusual ids.
@@ -12,7 +12,7 @@ from harness.explore.findings import Finding, Identity
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults.base import BaselineRequest
 from harness.faults.network import HttpError
-from harness.faults.replies import ExtraCall, NeverFinishes, ThinkingFirst
+from harness.faults.replies import ExtraCall, NeverFinishes, ThinkingFirst, TogglePreamble
 from harness.faults.servers import ServerQuirk
 from harness.transcript.events import Returned, ToolStarted
 from harness.transcript.view import view
@@ -23,7 +23,7 @@ _UNAVAILABLE = 503
 
 
 def plans(requests: Sequence[BaselineRequest]) -> Iterator[Plan]:
-    """Each quirk on the first reply with calls and on the first without, and then outages of one model."""
+    """Each quirk on the first reply with calls and on the first without, text after calls, and outages of one model."""
     tried = set()
     for request in requests:
         for name in QUIRKS:
@@ -31,13 +31,19 @@ def plans(requests: Sequence[BaselineRequest]) -> Iterator[Plan]:
             if place not in tried and _can_show(name, request):
                 tried.add(place)
                 yield Plan((_quirk(name, request),))
+                if name == "finish_without_calls":  # Asking again is right, but not without end.
+                    yield Plan((_quirk(name, request).changed(times="forever"),))
     if first := next((request for request in requests if request.calls_were_answered), None):
+        if TogglePreamble.could_happen_to(first.sent.prompt) and first.format.may_write_after_calls(first.sent.prompt):
+            yield Plan((PlannedFault(TogglePreamble.name, {"request": first.sent.number, "after_calls": True}),))
         yield from _fallbacks(first)
 
 
 def _can_show(name: QuirkName, request: BaselineRequest) -> bool:
     reply = request.reply
-    if not request.sent.is_for_compatible_server or (QUIRKS[name].calls and not request.calls_were_answered):
+    if not QUIRKS[name].is_sent_by(request.format.name, is_compatible_server=request.sent.is_for_compatible_server):
+        return False
+    if QUIRKS[name].calls and not request.calls_were_answered:
         return False
     if not is_likely(name, request.sent.prompt):
         return False

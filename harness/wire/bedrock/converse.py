@@ -1,16 +1,18 @@
 """Bedrock's Converse format, which is the same for all its models. A reply names neither itself nor its model."""
 
+import re
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
-from harness.base.json_data import Json, mapping, mappings, whole_number, without
+from harness.base.json_data import Json, encode, mapping, mappings, whole_number, without
 from harness.model.ids import Ids
-from harness.model.messages import MISSED_SCHEMA, PAUSED_STOPS, Message, Prompt, Reply, Usage
+from harness.model.messages import MISSED_SCHEMA, PAUSED_STOPS, STOPPED_FOR_CALLS, Message, Prompt, Reply, Usage
 from harness.wire.bedrock import content, event_stream, request, rules, stream
 from harness.wire.canonical import canonical
 from harness.wire.format import EventParser, Format, StreamReader
 from harness.wire.messages.served import Served
+from harness.wire.quirks import QuirkName
 from harness.wire.rules import Context, Violation
 
 _USAGE_FIELDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
@@ -25,6 +27,9 @@ _WRITTEN_STOPS = {
     "server_timeout": "max_tokens",
 }
 _ALWAYS_THINKS = ("openai.gpt-oss", "deepseek.r1", "kimi-k2-thinking")
+# Claude rejects a history with text after a call (BerriAI/litellm#24361), so it does not write one. Llama and Mistral
+# keep text and calls apart. An ARN that names no vendor may stand for any of them.
+_MAY_WRITE_AFTER_CALLS = re.compile(r"\b(amazon|openai|qwen|deepseek|moonshot(ai)?|minimax|zai)\.")
 _OWN_FIELDS = ("modelId", "inferenceConfig", "toolConfig", "additionalModelRequestFields")
 
 
@@ -80,6 +85,18 @@ class Converse(Format):
 
     def write_stream(self, reply: Reply, prompt: Prompt, now: float) -> list[bytes]:
         return stream.write(_write(reply))
+
+    def write_with_quirk(self, reply: Reply, prompt: Prompt, now: float, quirk: QuirkName) -> list[bytes] | None:
+        if quirk == "end_turn_with_calls" and reply.stop_reason == STOPPED_FOR_CALLS:
+            reply = replace(reply, stop_reason="end_turn")
+        elif quirk == "tool_use_without_calls" and reply.stop_reason == "end_turn" and reply.text:
+            reply = replace(reply, stop_reason=STOPPED_FOR_CALLS)
+        else:
+            return None
+        return self.write_stream(reply, prompt, now) if prompt.stream else [encode(self.write_reply(reply, now))]
+
+    def may_write_after_calls(self, prompt: Prompt) -> bool:
+        return bool(_MAY_WRITE_AFTER_CALLS.search(prompt.model))
 
     def stream_reader(self) -> StreamReader:
         return stream.Reader()

@@ -5,9 +5,10 @@ from itertools import chain, zip_longest
 from harness.base.json_data import Json, encode, mapping, mappings, without
 from harness.wire import sse
 from harness.wire.chat import stream
-from harness.wire.quirks import QUIRKS, REASONING, REASONING_FIELD, THOUGHT, QuirkName
+from harness.wire.quirks import ANNOUNCE_MISSING_CALLS, QUIRKS, REASONING, REASONING_FIELD, THOUGHT, QuirkName
 
 _COMMENT = b": keep-alive\n\n"
+_EMPTY_LIST = ("empty_tool_calls", "finish_with_empty_calls")
 _ERROR = {"error": {"code": 502, "message": "The upstream provider returned an error."}}
 
 
@@ -20,17 +21,21 @@ def write(body: Json, quirk: QuirkName, *, is_stream: bool, with_usage: bool) ->
     if not _can_show(quirk, calls, is_stream=is_stream, with_usage=with_usage):
         return None
     message = choice["message"]
+    finish = "stop" if quirk == "stop_with_calls" else choice["finish_reason"]
+    if quirk in ANNOUNCE_MISSING_CALLS:
+        if calls or finish != "stop" or not message["content"]:
+            return None
+        finish = "tool_calls"
     if calls:
         message = message | {"tool_calls": [_changed_call(call, at, quirk) for at, call in enumerate(calls)]}
     elif quirk == "null_fields":
         message = message | {"tool_calls": None}
-    elif quirk == "empty_tool_calls":
+    elif quirk in _EMPTY_LIST:
         message = message | {"tool_calls": []}
     elif quirk == "think_tags":
         message = message | {"content": THOUGHT + (message["content"] or "")}
     if quirk == "reasoning_field":
         message = message | {REASONING_FIELD: REASONING}
-    finish = "stop" if quirk == "stop_with_calls" else choice["finish_reason"]
     body = body | {"choices": [choice | {"message": message, "finish_reason": finish}]}
     if is_stream:
         return _events(body, quirk, with_usage=with_usage)
@@ -87,7 +92,7 @@ def _events(body: Json, quirk: QuirkName, *, with_usage: bool) -> list[bytes]:
     parts.append(closing)
     if quirk == "null_fields":
         parts = [part | {"delta": dict.fromkeys(("role", "content", "tool_calls")) | part["delta"]} for part in parts]
-    if quirk == "empty_tool_calls":
+    if quirk in _EMPTY_LIST:
         parts = [part | {"delta": part["delta"] | {"tool_calls": []}} for part in parts]
     if quirk == "reasoning_field":
         parts = _with_reasoning_in_pieces(parts)
@@ -130,6 +135,11 @@ def _call_deltas(calls: list[Json], quirk: QuirkName) -> list[list[Json]]:
 def _pieces(call: Json, quirk: QuirkName) -> list[Json]:
     opening, *later = stream.call_parts(call)
     name = call["function"]["name"]
+    if quirk in ("late_name", "late_id"):
+        first, *rest = later or [{"function": {"arguments": ""}}]
+        identity = without(call, "function")
+        early, late = (identity, {}) if quirk == "late_name" else ({}, identity)
+        return [early | first, late | {"function": {"name": name, "arguments": ""}}, *rest]
     repeated: dict[str, tuple[Json, str | None]] = {
         "name_in_each_delta": (without(call, "function"), name),
         "blank_name_in_deltas": ({"id": "", "type": "function"}, ""),

@@ -8,9 +8,10 @@ from harness.base.text import quoted
 from harness.model.ids import Ids
 from harness.model.messages import Message, Prompt, Reply
 from harness.wire.format import Format, StreamReader
-from harness.wire.gemini import parts, replies, rules, stream
+from harness.wire.gemini import parts, quirks, replies, rules, stream
 from harness.wire.gemini import prompt as prompts
 from harness.wire.gemini.spelling import normalised, repeated
+from harness.wire.quirks import QuirkName
 from harness.wire.rules import Context, Violation, apply
 
 _MOST_CANDIDATES = 8
@@ -71,6 +72,14 @@ class Gemini(Format):
 
     def write_stream(self, reply: Reply, prompt: Prompt, now: float) -> list[bytes]:
         return stream.write(self.write_reply_for(reply, prompt, now))
+
+    def write_with_quirk(self, reply: Reply, prompt: Prompt, now: float, quirk: QuirkName) -> list[bytes] | None:
+        if not prompt.stream or (quirk == "late_usage" and not self._on_vertex):
+            return None
+        return quirks.write(self.write_reply_for(reply, prompt, now), quirk)
+
+    def may_write_after_calls(self, prompt: Prompt) -> bool:
+        return True
 
     def stream_reader(self) -> StreamReader:
         return stream.Reader()

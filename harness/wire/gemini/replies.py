@@ -92,9 +92,11 @@ def write(reply: Reply, candidate_count: int = 1) -> Json:
     common = {"usageMetadata": counts, "modelVersion": reply.model, "responseId": reply.id}
     if reply.stop_reason == "refusal" and not written:
         return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}} | common
-    content = {"parts": written, "role": "model"} if written else {"role": "model"}
     reason = FINISH_REASONS.get(str(reply.stop_reason), str(reply.stop_reason).upper())
-    candidates = [{"content": content, "finishReason": reason, "index": index} for index in range(candidate_count)]
+    said: Json = {"content": {"parts": written, "role": "model"} if written else {"role": "model"}}
+    if reason in _BLOCKED and not written:  # google/generative-ai-docs#235
+        said = {}
+    candidates = [said | {"finishReason": reason, "index": index} for index in range(candidate_count)]
     return {"candidates": candidates} | common
 
 

@@ -18,10 +18,14 @@ def write_event(data: Any) -> bytes:
 
 
 def write(body: Json) -> list[bytes]:
-    """Cuts a reply's body into events. The last has the finish reason and the whole usage."""
+    return list(map(write_event, split(body)))
+
+
+def split(body: Json) -> list[Json]:
+    """Cuts a reply's body into chunks. The last has the finish reason and the whole usage."""
     candidates = mappings(body.get("candidates"))
     if not candidates and is_blocked(body):
-        return [write_event(body)]
+        return [body]
     # Only a finish reason shows that a stream is whole.
     candidates = [one | {"finishReason": one.get("finishReason") or "OTHER"} for one in candidates or [{}]]
     common: Json = {name: body[name] for name in ("modelVersion", "responseId") if name in body}
@@ -42,7 +46,7 @@ def write(body: Json) -> list[bytes]:
             endings.append(candidate | {"content": candidate["content"] | {"parts": pieces[-1]}})
         else:
             endings.append(candidate)
-    return [write_event(chunk) for chunk in [*chunks, body | {"candidates": endings}]]
+    return [*chunks, body | {"candidates": endings}]
 
 
 def _pieces(parts: list[Json]) -> Iterator[list[Json]]:

@@ -9,15 +9,17 @@
   neither, but does for an `error` event in a stream.
 """
 
+from dataclasses import replace
 from itertools import takewhile
 from types import MappingProxyType
 from typing import Any
 
-from harness.base.json_data import Json, mapping, mappings, whole_number, without
-from harness.model.blocks import ToolCall
+from harness.base.json_data import Json, encode, mapping, mappings, whole_number, without
+from harness.model.blocks import Text, ToolCall
 from harness.model.ids import Ids
 from harness.model.messages import FAILED, STOPPED_FOR_CALLS, Constraints, Message, Prompt, Reply, ToolDefinition, Usage
 from harness.wire.format import Format, StreamReader
+from harness.wire.quirks import COMMENTARY, QuirkName
 from harness.wire.responses import items, rules, stream, unread
 from harness.wire.responses.stored import Stored
 from harness.wire.rules import Context, Violation
@@ -133,6 +135,19 @@ class Responses(Format):
 
     def write_stream(self, reply: Reply, prompt: Prompt, now: float) -> list[bytes]:
         return stream.write(self.write_reply_for(reply, prompt, now))
+
+    def write_with_quirk(self, reply: Reply, prompt: Prompt, now: float, quirk: QuirkName) -> list[bytes] | None:
+        if quirk != "commentary_first" or reply.stop_reason != "end_turn" or not reply.text:
+            return None
+        content = list(reply.content)
+        content.insert([isinstance(block, Text) for block in content].index(True), Text.of(COMMENTARY))
+        body = self.write_reply_for(replace(reply, content=content), prompt, now)
+        for position, message in enumerate(item for item in body["output"] if item["type"] == "message"):
+            message["phase"] = "final_answer" if position else "commentary"
+        return stream.write(body) if prompt.stream else [encode(body)]
+
+    def may_write_after_calls(self, prompt: Prompt) -> bool:
+        return True
 
     def stream_reader(self) -> StreamReader:
         return stream.Reader()

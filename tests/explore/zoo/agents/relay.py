@@ -47,9 +47,11 @@ def collect(stream):
             finish = choice.finish_reason or finish
             for piece in choice.delta.tool_calls or ():
                 call = latest.get(piece.index)
-                if not call or (piece.id and piece.id != call["id"]):
-                    call = latest[piece.index] = {"id": piece.id, "name": piece.function.name, "arguments": ""}
+                if not call or (piece.id and call["id"] and piece.id != call["id"]):
+                    call = latest[piece.index] = {"id": "", "name": "", "arguments": ""}
                     calls.append(call)
+                call["id"] = piece.id or call["id"]
+                call["name"] = piece.function.name or call["name"]
                 call["arguments"] += piece.function.arguments or ""
     return text, calls, finish
 
