@@ -87,6 +87,7 @@ def _run_each_start(spec: LaunchSpec, setup: RunSetup, location: Location, prepa
         while spec_left := start.run_until_crash(prepare):
             folder.restore()
             simulation.run.resume()
+            simulation.leftovers.forget()
             start = AgentStart(simulation, spec_left, location)
             prepare = None
     setup.warnings += run_warnings.from_transcript(spec, setup.transcript)

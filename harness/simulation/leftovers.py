@@ -22,8 +22,10 @@ from harness.scheduler import real, task_hooks, thread_hooks
 from harness.scheduler.clock import NANOSECONDS
 from harness.scheduler.unwinding import Stop
 from harness.simulation.loops import is_in_a_loop
+from harness.transcript import parts
 from harness.transcript.events import Event, Printed, Received, Sent, Stopped, ToolEnded, ToolStarted, Yielded
 from harness.transcript.leftovers import Leftover
+from harness.transcript.view import View
 
 _SHORTEST_STEP_SECONDS = 0.001
 
@@ -71,6 +73,13 @@ class Leftovers:
             for owner in (*threads, *(asyncio.all_tasks(loop) if loop else ())):
                 self._started_in.setdefault(owner, self._turn)
             self._turn += 1
+
+    def forget(self) -> None:
+        """A process that has ended leaves nothing running. The turns of the next one count from 1."""
+        self._turn = 0
+        self._started_in.clear()
+        self._run.transcript.leftovers.clear()
+        self._run.transcript.open_streams.clear()
 
     def look_after_failure(self, loop: asyncio.AbstractEventLoop | None) -> None:
         """Notes what becomes of the work that a failed turn left. The transcript's events stay as if it had ended."""
@@ -129,7 +138,7 @@ class Leftovers:
     def _note_open_streams(self) -> None:
         """Work that is left may still be reading one."""
         if self._turn and self._run.is_active and not self._find():
-            attempts = self._run.transcript.attempts
+            attempts = View(parts.by_start(self._run.transcript.events)[-1]).attempts
             self._run.transcript.open_streams = [
                 attempt.sent.number for attempt in attempts if attempt.sent.prompt.stream and not attempt.received
             ]

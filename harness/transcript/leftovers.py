@@ -12,7 +12,7 @@ class Leftover:
     """A task or thread of the agent's own that a turn started, and that was still at work after the last turn."""
 
     turn: int
-    """Counts the user's turns from 1."""
+    """Counts the user's turns from 1, since the agent last started."""
     description: str
     """What it is, and then a line for each place on its stack, outermost first."""
     is_endless: bool

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from harness.checks.invariants.table import Breach, invariant
-from harness.transcript import Transcript
+from harness.transcript import Transcript, parts
 from harness.transcript.events import Raised, Returned, UserTurn
 from harness.transcript.leftovers import LEAVES_NOTHING_RUNNING, Leftover
-from harness.transcript.view import Turn, view
+from harness.transcript.view import Turn, View
 
 
 @invariant(
@@ -14,13 +14,15 @@ from harness.transcript.view import Turn, view
     severity="medium",
     consequence="Work that nobody waits for goes on for as long as the process lives, and holds what it has taken.",
     fix="Stop the work in a `finally` block, or start it in an `asyncio.TaskGroup`.",
+    spans_conversations=True,
 )
 def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
     """A turn that fails stops the tasks and threads that it started, no turn adds another that never ends, and a
     stream is closed. Background work that comes to an end after a good turn is fine."""
     if not (transcript.leftovers or transcript.open_streams):
         return
-    turns = [turn for turn in view(transcript).turns if isinstance(turn.events[0], UserTurn)]
+    last_start = View(parts.by_start(transcript.events)[-1])  # A process that has ended leaves nothing running.
+    turns = [turn for turn in last_start.turns if turn.events and isinstance(turn.events[0], UserTurn)]
     for work in transcript.leftovers:
         alike = {other.turn for other in transcript.leftovers if other.function == work.function and other.is_endless}
         if (
@@ -31,7 +33,7 @@ def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
             yield Breach(f"{len(alike)} turns each left {work.description}", kind=work.function, where=work.where)
         elif not work.is_usual and work.turn <= len(turns):
             yield from _after_a_failure(work, turns[work.turn - 1])
-    for attempt in transcript.attempts:
+    for attempt in last_start.attempts:
         if attempt.sent.number in transcript.open_streams and not attempt.reply:
             yield Breach(
                 f"the agent stopped reading reply {attempt.sent.number}, and never closed its stream",
