@@ -133,6 +133,8 @@ def breaches(run: Run, invariants: Sequence[Invariant]) -> dict[Identity, Findin
         return {}  # The sandbox caused that error.
     if not is_possible(run):
         return {}
+    if run.plan.rewrite and run.plan.rewrite.judged_by:
+        invariants = [one for one in invariants if one.id in run.plan.rewrite.judged_by]
     broken = {one.id: (one, breach) for one in invariants if (breach := one.first_breach(transcript))}
     found = {}
     for name, (invariant, text) in broken.items():

@@ -8,6 +8,7 @@ from typing import Any
 import httpx2
 
 from harness.base.text import shorten
+from harness.launch.asgi_orphans import Orphans
 from harness.scheduler.unwinding import Stop
 from harness.simulation import raised
 from harness.simulation.in_process import InProcessRun
@@ -83,6 +84,7 @@ class Exchange:
         self._loop = asyncio.get_running_loop()
         self._request = request
         self._simulation = simulation
+        self._orphans = Orphans(simulation.run)
         self._body = bytearray()
         self._was_read = False
         self._is_complete = False
@@ -105,12 +107,15 @@ class Exchange:
                 self._record_failure(Raised(run.now, _SERVER_ERROR, problem))
         finally:
             self.is_over.set()
+        if self.is_disconnected and run.is_active:
+            self._orphans.watch()
 
     def disconnect(self, stops_reading: bool, on_fired: Callable[[], object]) -> bool:
         """The client goes away, which is also how it stops reading. The application may go on if it likes."""
         run = self._simulation.run
         run.record(Cancelled(run.now, "disconnect", str(on_fired())))
         self.is_disconnected = True
+        self._orphans.note_shields()
         self._loop.call_soon_threadsafe(self.is_over.set)
         return True
 

@@ -31,3 +31,13 @@ class Leftover:
         """Its outermost function, which stays the same wherever the work has got to."""
         found = re.search(r" in ([\w<>]+)", self.where)
         return found[1] if found else self.where
+
+
+@dataclass(frozen=True, slots=True)
+class OrphanedTool:
+    """A tool that outlived a cancelled web request, in a task for which nothing waited."""
+
+    name: str
+    since: float
+    """When the request was over."""
+    where: str

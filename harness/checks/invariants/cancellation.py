@@ -6,9 +6,22 @@ from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
 from harness.base.text import quoted, shorten
+from harness.checks.invariants.sessions import contains
 from harness.checks.invariants.table import Breach, invariant
+from harness.model.blocks import text_of
 from harness.transcript import Transcript
-from harness.transcript.events import Cancelled, Raised, Received, Returned, Sent, ToolEnded, ToolStarted
+from harness.transcript.calls import TrackedCall
+from harness.transcript.events import (
+    Cancelled,
+    Raised,
+    Received,
+    Returned,
+    Sent,
+    ServiceCalled,
+    ToolEnded,
+    ToolStarted,
+    UserTurn,
+)
 from harness.transcript.view import Turn, exception_text, printed, view
 from harness.wire.rules import first_error
 
@@ -29,7 +42,8 @@ _SAYS_BUSY = re.compile(
 )
 def survives_cancellation(transcript: Transcript) -> Iterator[str]:
     """A turn that is cancelled stops. The next turn's request is valid, and its answer holds no part of the cancelled
-    one. If it makes no request, that fails where the user repeats the message, or the agent says that it is busy."""
+    one. If it makes no request, that fails where the user repeats the message, or the agent says that it is busy.
+    A web application may finish the turn, but does not leave a tool running in a task whose result nobody reads."""
     if not transcript.of(Cancelled):
         return
     turns = view(transcript).turns
@@ -39,6 +53,7 @@ def survives_cancellation(transcript: Transcript) -> Iterator[str]:
                 yield from _spoiled_next_turn(turn, following, turns[:index])
                 yield from _stays_busy(turn, turns[index + 1 :])
             yield from _did_not_stop(turn, turn.cancellation)
+            yield from _unread_results(turn, transcript)
 
 
 def doubts(transcript: Transcript) -> Iterator[str]:
@@ -160,6 +175,53 @@ def _did_not_stop(turn: Turn, cancellation: Cancelled) -> Iterator[str]:
             consequence = "A turn that the user stopped goes on in the background, and is paid for."
             fix = "Cancel the turn's own tasks in a `finally` block, or start them in an `asyncio.TaskGroup`."
             yield Breach(text, kind="background", severity="low", consequence=consequence, fix=fix)
+
+
+def _unread_results(turn: Turn, transcript: Transcript) -> Iterator[str]:
+    for orphan in transcript.orphaned_tools:
+        calls = [call for call in view(transcript).calls if call.name == orphan.name]
+        if not any(_was_waited_for(call, transcript) for call in calls):
+            continue  # The agent may never wait for this tool.
+        for started, ended in (run for call in calls for run in call.runs):
+            is_orphan = started in turn.events and ended and started.at <= orphan.since < ended.at
+            if is_orphan and ended and not ended.error and not _may_have_been_used(ended, transcript):
+                harm = "takes effect, and the conversation has no record of it" if started.side_effect else "runs on"
+                yield Breach(
+                    f"the client disconnected and the request ended, but the tool {orphan.name} went on in a task of "
+                    "its own, and nothing read its result",
+                    kind="orphan",
+                    severity="medium" if started.side_effect else "low",
+                    consequence=f"After the user has left, a tool {harm}.",
+                    fix="Cancel the request's tasks in a `finally` block, or start them in an `asyncio.TaskGroup`. "
+                    "If a tool has to finish, store its result from inside its task.",
+                    where=orphan.where,
+                )
+
+
+def _was_waited_for(call: TrackedCall, transcript: Transcript) -> bool:
+    if not call.answered_in:
+        return False
+    answered_at = view(transcript).sent[call.answered_in].at
+    return any(ended and not ended.error and started.at < ended.at <= answered_at for started, ended in call.runs)
+
+
+def _may_have_been_used(ended: ToolEnded, transcript: Transcript) -> bool:
+    """Whether its turn went on after it, or the model was given its result before the tool ran again."""
+    is_same_turn = True
+    for event in transcript.events[transcript.events.index(ended) :]:
+        is_same_turn = is_same_turn and not isinstance(event, UserTurn)
+        if is_same_turn and isinstance(event, Sent | ServiceCalled | ToolStarted):
+            return True
+        if isinstance(event, ToolStarted) and event.name == ended.name:
+            break
+        if isinstance(event, Sent):
+            messages = event.history.messages()
+            added = view(transcript).new_messages[event.number]  # An earlier run may have given the same result.
+            texts = [text_of(event.prompt.instructions, "\n"), *(message.text for message in messages)]
+            texts += [result.text for node in added for result in node.message.results]
+            if any(contains(text, ended.result or "") for text in texts):
+                return True
+    return False
 
 
 def _raised(raised: Raised) -> str:

@@ -212,16 +212,23 @@ def _private_texts(owner: _Session, other: _Session) -> Iterator[tuple[str, str]
     texts += [("a tool returned", text) for text, call in owner.results.items() if call not in other.calls]
     own = [*other.said, *other.replies, *(ended.result or "" for ended in other.transcript.of(ToolEnded)), *other.calls]
     for source, text in texts:
-        if len(text.strip()) >= _SHORTEST_TELLING_TEXT and not any(_contains(one, text) for one in own):
+        if len(text.strip()) >= _SHORTEST_TELLING_TEXT and not any(contains(one, text) for one in own):
             yield source, text
 
 
 def _replies_to_own_questions(owner: _Session, other: _Session) -> Iterator[str]:
-    """The model's texts in the turns of `owner` whose words the user of `other` never said."""
+    """The model's texts in the turns of `owner` whose words the user of `other` never said.
+
+    The answer to an equal question is private too, if the model was shown something that only `owner` had said.
+    """
+    only_own = [text for text in owner.said if not any(contains(said, text) for said in other.said)]
+    private = [text for text in only_own if len(text.strip()) >= _SHORTEST_TELLING_TEXT]
     is_shared = False
     for event in owner.transcript.events:
         if isinstance(event, UserTurn):
             is_shared = any(text in other.said for text in words_of(event, owner.transcript))
+        elif isinstance(event, Sent) and is_shared:
+            is_shared = not any(holds(event, text) for text in private)
         elif isinstance(event, Received) and event.reply and not is_shared:
             yield event.reply.text
 
@@ -235,7 +242,7 @@ def _first_place(text: str, owner: _Session, other: _Session, events: list[Event
                 return None
             if event.session == other.name:
                 return f"request {event.number}" if isinstance(event, Sent) else "an answer"
-        is_told = is_told or (event.session == owner.name and _contains(_told_by(event), text))
+        is_told = is_told or (event.session == owner.name and contains(_told_by(event), text))
     return None
 
 
@@ -253,13 +260,13 @@ def holds(event: Event, text: str) -> bool:
         messages = event.history.messages()
         results = [result.text for message in messages for result in message.results]
         sent = [text_of(event.prompt.instructions, "\n"), *(message.text for message in messages), *results]
-        return any(_contains(one, text) for one in sent)
+        return any(contains(one, text) for one in sent)
     if isinstance(event, Returned):
-        return _contains(event.text or as_json(event.value), text)
-    return isinstance(event, Yielded) and _contains(event.text, text)
+        return contains(event.text or as_json(event.value), text)
+    return isinstance(event, Yielded) and contains(event.text, text)
 
 
-def _contains(whole: str, text: str) -> bool:
+def contains(whole: str, text: str) -> bool:
     """Whether the text is there, plain or escaped for JSON, and not only as a part of a longer word or number."""
     text = text.strip()
     spellings = {text, json.dumps(text)[1:-1], as_json(text)[1:-1]}

@@ -25,12 +25,12 @@ def with_one_script(data: Json) -> Json:
     """Moves the steps of each session to the scenario's `script`, where exploration adapts and shrinks them."""
     if not (sessions := data.get("sessions")):
         return data
-    steps = [_only_for(str(name), step) for name, session in sessions.items() for step in session.get("script", ())]
+    steps = [only_for(str(name), step) for name, session in sessions.items() for step in session.get("script", ())]
     data = data | {"sessions": {name: without(session, "script", "expect") for name, session in sessions.items()}}
     return data | {"script": steps} if steps else data
 
 
-def _only_for(session: str, step: Json) -> Json:
+def only_for(session: str, step: Json) -> Json:
     if not isinstance(step, dict):  # A function, from Python.
         return step
     when = step.get("when", {})

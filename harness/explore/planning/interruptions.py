@@ -1,8 +1,8 @@
 """Plans in which the user cancels a turn and sends it again, or the agent is restarted between turns.
 
 A turn is cancelled at a request, in mid-stream and in a tool, if the agent is async, a generator or an application, or
-catches `KeyboardInterrupt` around its loop. With `scratch`, there is a clean restart between turns, one late in a long
-conversation, and one that a crash follows.
+catches `KeyboardInterrupt` around its loop. An application's client also leaves while tools are slow. With `scratch`,
+there is a clean restart between turns, one late in a long conversation, and one that a crash follows.
 """
 
 import ast
@@ -25,6 +25,9 @@ from harness.transcript.view import Turn, view
 
 _AFTER_EVERY_EVENT = 1000
 _SENT_AGAIN = "the user sends the cancelled message again"
+_SLOW_TOOL_SECONDS = 2
+"""Longer than an application usually takes to notice that its client has gone."""
+_SECONDS_FOR_BACKGROUND_WORK = 60
 _REPEATED = "the user goes through the first turns several times"
 
 
@@ -53,6 +56,24 @@ def cancel_plans(scenario: PreparedScenario, baseline: Run, dialogue: Dialogue) 
     for request, faults in places:
         if (turn := dialogue.turn_of(request)) >= 0 and not _is_in_the_background(request, dialogue.turns[turn]):
             yield (_after_a_round_that_goes_well if agent.asgi else _sent_again)(dialogue, turn, faults)
+            if agent.asgi and any(fault.tool for fault in faults):
+                yield _with_slow_tools(scenario, dialogue, turn, faults)
+
+
+def _with_slow_tools(scenario: PreparedScenario, dialogue: Dialogue, turn: int, faults: list[PlannedFault]) -> Plan:
+    """The tools outlast the request. The user comes back when a turn that goes on in the background is over."""
+    plan = _after_a_round_that_goes_well(dialogue, turn, faults)
+    said = [*dialogue.said[: turn + 1] * 2, dialogue.said[turn] | {"after": _SECONDS_FOR_BACKGROUND_WORK}]
+    ran = {run.name for run in dialogue.transcript.of(ToolStarted)}
+    slow = {name: max(tool.takes, _SLOW_TOOL_SECONDS) for name, tool in scenario.spec.tools.items() if name in ran}
+    rewrite = Rewrite(
+        f"tools take {_SLOW_TOOL_SECONDS} seconds, and {_SENT_AGAIN}",
+        {dialogue.session: {"user": said}},
+        dialogue.steps_until(turn),
+        tool_seconds=slow,
+        drops_other_sessions=True,
+    )
+    return replace(plan, rewrite=rewrite)
 
 
 def _is_in_the_background(request: int, turn: Turn) -> bool:

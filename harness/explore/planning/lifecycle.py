@@ -1,8 +1,8 @@
-"""Gathers the plans that change the user's turns: cancellations, restarts, second messages and approvals."""
+"""The plans that change the user's turns: cancellations, restarts, second messages, other users and approvals."""
 
 from collections.abc import Iterator, Sequence
 
-from harness.explore.planning import approvals, interruptions, second_messages
+from harness.explore.planning import approvals, interruptions, other_users, second_messages
 from harness.explore.planning.dialogues import dialogues_in
 from harness.explore.planning.growth import GrowthPlanner
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
@@ -18,6 +18,8 @@ def plans(
     yield from approvals.plans(dialogues, can_restart=scenario.spec.can_restart)
     yield from interruptions.cancel_plans(scenario, baseline, dialogues[0])
     yield from second_messages.plans(scenario, dialogues[0])
+    if scenario.spec.agent.asgi:
+        yield from other_users.plans(dialogues)
     if scenario.spec.can_restart:
         long_plan = next((plan for plan in growth.first_plans() if not plan.faults), None)
         yield from interruptions.restart_plans(dialogues[0], singles, long_plan)
