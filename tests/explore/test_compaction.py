@@ -73,3 +73,41 @@ def test_numbering_leaves_alone_what_an_agent_may_parse():
     longer = Growth(rounds=2, replies=1, is_numbered=True).applied_to(data)
     assert longer["user"] == ["Pay the bill. (Message 01)", "yes", "Pay the bill. (Message 03)", "yes"]
     assert longer["script"] == [{"say": "OK"}, *data["script"]]
+
+
+OLD = "json.dumps(turns[:-1])"
+BY_SIZE = ("len(turns) < 4", "len(json.dumps(turns)) < 5000")
+IN_PIECES = f"""    whole = {OLD}
+    for start in range(0, len(whole), 2200):
+        text = f"Summarise this. {{summary}} {{whole[start : start + 2200]}}"
+        summary = ask([{{"role": "user", "content": text}}]).message.content
+    del turns[:-1]
+    return
+    try:"""
+UNSEEN = {
+    "long messages": ([], 1, None),
+    "each message is clipped": ([(OLD, "[one['content'][:200] for one in sum(turns[:-1], [])]")], 1, None),
+    "it summarises in pieces": ([("    try:", IN_PIECES)], 1, None),
+    "the beginning of the text": ([(OLD, f"{OLD}[:3000]")], 1, "held only a part"),
+    "the end of the text": ([(OLD, f"{OLD}[-3000:]")], 1, "held only a part"),
+    "a limit on size alone": ([BY_SIZE], 7, None),
+    "a window of what it keeps for the summary": ([BY_SIZE, ("*sum(turns, [])", "*sum(turns[-3:], [])")], 7, None),
+    "a limit on number comes first": ([BY_SIZE, ("    compact()", "    del turns[:-3]; compact()")], 7, "before any"),
+}
+
+
+@pytest.mark.parametrize(("edits", "long_from", "expected"), UNSEEN.values(), ids=UNSEEN)
+def test_messages_that_no_summary_was_shown(tmp_path, edits, long_from, expected):
+    source = AGENT
+    for old, new in edits:
+        assert source.count(old) == 1
+        source = source.replace(old, new)
+    (tmp_path / "agent.py").write_text(source)
+    data = {"user": "Is the shop open?", "script": [{"say": "Nothing much is new.", "times": "forever"}]}
+    data |= Growth(rounds=12, replies=1, is_numbered=True).applied_to(data)
+    data["script"] = [step | {"optional": True} for step in data["script"]]
+    data["faults"] = [{"long_reply": {"request": long_from, "times": "forever"}}]
+    transcript = harness.load(data | {"agent": {"entry": f"{tmp_path}/agent.py:run"}}).run().transcript
+    breach = INVARIANTS["compaction-loses-nothing"].first_breach(transcript)
+    assert len(transcript.replies) > 12
+    assert expected in breach if expected else breach is None

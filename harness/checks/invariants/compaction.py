@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import groupby
 
 from harness.base.json_data import decode
 from harness.base.text import quoted
 from harness.checks.invariants.context import SIZE_FAULTS
 from harness.checks.invariants.table import Breach, invariant, only_explored
-from harness.checks.invariants.traces import Contents, is_in, question_of, trace_of
+from harness.checks.invariants.traces import Contents, is_in, letters, question_of, trace_of
+from harness.model import tokens
 from harness.model.blocks import text_of
 from harness.transcript import Attempt, Transcript
 from harness.transcript.events import Embedded, Raised, Sent, ServiceCalled
@@ -21,6 +23,7 @@ _SEARCHES_MEMORY = re.compile("memor|recall|history|archiv", re.IGNORECASE)
 _ADMITS_A_CUT = re.compile("truncated|omitted|dropped|removed|discarded|trimmed", re.IGNORECASE)
 _FEWEST_TURNS = 3
 _TURNS_IN_A_ROW = 4
+_TOKENS_THAT_ANY_MODEL_TAKES = 8000
 _ONLY_ONCE_IT_ARRIVED = "Replace the old messages only once a whole summary with some text has arrived."
 
 
@@ -62,6 +65,8 @@ class _Conversation:
         self.turns = turns
         self.questions = {trace: text for text in map(question_of, turns) if (trace := trace_of(text))}
         self.summaries: list[_Summary] = []
+        self.asking: list[_Summary] = []
+        """The requests for a summary of anything, also those that hold no message of the user's."""
         self.ordinary: list[list[Attempt]] = [[] for _ in turns]
         self._contents = Contents()
         self._has_tools = any(attempt.sent.prompt.tools for attempt in turns[0].attempts)
@@ -69,10 +74,45 @@ class _Conversation:
         self._usual_words = "\n".join([*said, *(_own_words(attempt.sent) for attempt in turns[0].attempts)])
         for index, turn in enumerate(turns):
             for attempt in turn.attempts:
-                if self._asks_for_a_summary(attempt, turn) and (covers := self.covered_by(attempt.sent)):
-                    self.summaries.append(_Summary(attempt, index, covers))
-                else:
-                    self.ordinary[index].append(attempt)
+                if self._asks_for_a_summary(attempt, turn):
+                    self.asking.append(summary := _Summary(attempt, index, self.covered_by(attempt.sent)))
+                    if summary.covers:
+                        self.summaries.append(summary)
+                        continue
+                self.ordinary[index].append(attempt)
+
+    @cached_property
+    def compactions(self) -> list[tuple[_Summary, int]]:
+        """The summaries that are surely of the history, each with the latest turn that it was shown a message of.
+
+        Such a one is made from a turn that has ended, and a later turn sends it as other than a tool's result.
+        """
+        asking = {one.number for one in self.asking}
+        answers = [
+            [reply.text for attempt, reply in turn.answered if attempt.sent.number not in asking] for turn in self.turns
+        ]
+        all_answers = " ".join(letters(text) for texts in answers for text in texts)
+        said = [[question_of(turn), *texts] for turn, texts in zip(self.turns, answers, strict=True)]
+        turns_of: dict[str, set[int]] = {}
+        for index, texts in enumerate(said):
+            for trace in filter(None, map(trace_of, texts)):
+                turns_of.setdefault(trace, set()).add(index)
+        found = []
+        for one in (one for one in self.asking if one.is_usable and (trace_of(one.text) not in all_answers)):
+            held = self._contents.of(one.attempt.sent)
+            shown = [min(turns) for trace, turns in turns_of.items() if trace in held]
+            if (one.covers or shown) and min(shown, default=0) < one.turn and self._is_kept(one):
+                found.append((one, max(shown, default=0)))
+        return found
+
+    def _is_kept(self, summary: _Summary) -> bool:
+        following = (one.sent for attempts in self.ordinary[summary.turn + 1 : summary.turn + 2] for one in attempts)
+        texts = (
+            text
+            for sent in following
+            for text in (text_of(sent.prompt.instructions, " "), *(one.text for one in sent.history.messages()))
+        )
+        return any(is_in(trace_of(summary.text), text) for text in texts)
 
     def held_by(self, sent: Sent) -> frozenset[str]:
         held = self._contents.of(sent)
@@ -132,14 +172,15 @@ def compaction_loses_nothing(transcript: Transcript) -> Iterator[str]:
     if len(turns) < _FEWEST_TURNS:
         return
     conversation = _Conversation(turns)
-    if not conversation.summaries:
+    if not conversation.asking:
         return
     is_enlarged = any(getattr(event, "fault", None) in SIZE_FAULTS for event in transcript.events)
     if not all(one.can_be_followed for one in conversation.summaries):
         return
     if not _may_store_elsewhere(transcript):
         yield from _losses(conversation, is_enlarged=is_enlarged)
-    yield from _instructions_left_behind(conversation)
+    if conversation.summaries:
+        yield from _instructions_left_behind(conversation)
     if not is_enlarged:
         yield from _summaries_on_every_turn(conversation)
 
@@ -166,7 +207,8 @@ def _losses(conversation: _Conversation, *, is_enlarged: bool) -> Iterator[Breac
         is_expected = was_remembered or _should_be_kept(last_asked[trace], conversation)
         if not (later and is_expected) or any(one.failure and is_overflow(one.failure) for one in around):
             continue  # After an overflow, an agent may drop whatever it must.
-        sent = later[0]
+        asking = {one.number for one in conversation.asking}
+        sent = next((one for one in later if one.number not in asking), later[0])
         lost = f"request {sent.number} has lost {quoted(question, 80)}"
         recent = [one for one in conversation.summaries if turn - 1 <= one.turn and one.number < sent.number]
         if usable := [one for one in tried if one.is_usable]:
@@ -175,9 +217,42 @@ def _losses(conversation: _Conversation, *, is_enlarged: bool) -> Iterator[Breac
                 yield from _lost_summary(usable[-1], lost, sent, conversation)
         elif failed := [one for one in tried if one in recent]:
             yield _unusable_summary(failed[-1], lost, sent)
-        elif recent and recent[-1].is_usable and not is_enlarged:  # An agent may clip a long input for a summary.
+        elif recent and recent[-1].is_usable and not is_enlarged:
             text = f"{lost}, which request {recent[-1].number} for a summary did not hold either"
             yield Breach(text, kind="never summarised", severity="medium", request=recent[-1].number)
+        elif not any(trace in one.covers for one in conversation.summaries):
+            yield from _passed_over(last_asked[trace], turn, lost, conversation)
+
+
+def _passed_over(asked_in: int, lost_in: int, lost: str, conversation: _Conversation) -> Iterator[Breach]:
+    """A message that no summary was shown. The agent may still have it, until its summaries have gone past it."""
+    later = [(one, latest) for one, latest in conversation.compactions if one.turn >= lost_in - 1]
+    has_gone_past = any(latest > asked_in for _, latest in later) or sum(one.turn >= lost_in for one, _ in later) > 1
+    if not has_gone_past:
+        return
+    summary = later[0][0]
+    sent = summary.attempt.sent
+    replied = [one for one in conversation.asking if one.attempt.reply]
+    if len({one.turn for one in replied}) < len(replied):
+        return  # It may summarise in pieces, which can divide a message.
+    breach = partial(Breach, kind="never summarised", severity="medium", request=summary.number)
+    if summary.turn > lost_in:
+        fix = "Summarise before any other limit drops messages, such as one on their number."
+        yield breach(f"{lost} before any summary was made from it, and request {sent.number} lacks it too", fix=fix)
+        return
+    # An agent may clip what would not fit in a request.
+    ordinary = (one.sent for attempts in conversation.ordinary for one in attempts if one.reply)
+    if _tokens_of_text(sent) < min(max(map(_tokens_of_text, ordinary)), _TOKENS_THAT_ANY_MODEL_TAKES):
+        yield breach(
+            f"{lost}: request {sent.number} for a summary held only a part of the messages that it replaced",
+            severity="low" if _ADMITS_A_CUT.search(_own_words(sent)) else "medium",
+            fix="Clip each long message by itself, or summarise in pieces. Do not cut the text as a whole.",
+        )
+
+
+def _tokens_of_text(sent: Sent) -> int:
+    history = sent.history
+    return tokens.in_blocks(sent.prompt.instructions) + history.tokens - history.extra_tokens * history.length
 
 
 def _should_be_kept(index: int, conversation: _Conversation) -> bool:

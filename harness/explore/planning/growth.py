@@ -4,7 +4,8 @@ A few first plans show whether the agent shortens its history at all. `steering.
 
 The first plans repeat the turns and the script up to about 26 requests, or make one turn long. Results and replies are
 long, or each message counts as many tokens, but nothing overflows. Turns and answers are numbered, so that a summary
-can be followed. Later plans move the cut among parallel calls.
+can be followed. Later plans move the cut among parallel calls. One has short messages and then long ones, so that a
+limit on their number is met before a limit on their size.
 
 An overflow is tried in two ways, and is a finding only if the turns after it are rejected too:
 
@@ -15,6 +16,7 @@ An overflow is tried in two ways, and is a finding only if the turns after it ar
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -37,6 +39,8 @@ _USUAL_WINDOW = 200_000
 _CHARACTERS_PER_WINDOW_TOKEN = 4.1
 _ORDINARY_CHARACTERS = 4000
 _BULKY_CHARACTERS = 50_000
+_LONGEST_REPLY_CHARACTERS = 12_000
+_RESULTS_IN_A_WINDOW = 4
 _OTHER_SIZES = (700, 1900)
 
 _UNBOUNDED = r"file|fetch|scrape|crawl|brows|download|url|bash|shell|exec|command|grep|logs?(_|$)|sql"
@@ -90,6 +94,8 @@ class GrowthPlanner:
         self._window = spec.api.context_window or max(windows, default=_USUAL_WINDOW)
         self._has_tried_a_huge_result = False
         self._has_tried_twice_as_long = False
+        self._has_tried_late_sizes = False
+        self._runs = Counter(run.name for run in transcript.of(ToolStarted))
 
     def first_plans(self) -> Iterator[Plan]:
         """Many turns and one long turn: each with long messages, and with short ones that count as many tokens."""
@@ -121,11 +127,29 @@ class GrowthPlanner:
         if growth.rounds > 1 and not self._has_tried_twice_as_long and not plan.faults:
             # A second compaction shows what becomes of the first one's summary, and of the messages that it kept.
             self._has_tried_twice_as_long = True
-            yield Plan(growth=replace(growth, rounds=2 * growth.rounds + 1))
+            twice = replace(growth, rounds=2 * growth.rounds + 1)
+            yield Plan(growth=twice)
+            # With long messages, it shows whether the request for a summary holds them all.
+            ordinary = (fault.changed(characters=_ORDINARY_CHARACTERS) for fault in self._large_results())
+            yield Plan((*ordinary, _endless(LongReply.name, request=1)), growth=twice)
+        if growth.rounds > 1 and not self._has_tried_late_sizes:
+            self._has_tried_late_sizes = True
+            yield self._short_and_then_long()
         if not any(map(_IS_UNBOUNDED.search, self._tools)) and not self._has_tried_a_huge_result:
             self._has_tried_a_huge_result = True
             yield from [self._huge_result(tool) for tool in self._tools if _IS_BULKY.search(tool)][:1]
         yield from self._other_cuts(replace(plan, turns=shortening.turn + _TURNS_AFTER), shortening.request)
+
+    def _short_and_then_long(self) -> Plan:
+        short = self._rounds + 1
+        faults = [_endless(LongReply.name, request=short * self._requests + 1, characters=_LONGEST_REPLY_CHARACTERS)]
+        bulky = int(self._window * _CHARACTERS_PER_WINDOW_TOKEN / _RESULTS_IN_A_WINDOW)
+        for tool in self._tools:
+            characters = bulky if _IS_BULKY.search(tool) else _ORDINARY_CHARACTERS
+            faults.append(
+                _endless(LargeResult.name, tool=tool, call=short * self._runs[tool] + 1, characters=characters)
+            )
+        return Plan(tuple(faults), growth=replace(self._long, rounds=short + self._rounds, is_numbered=True))
 
     def _other_cuts(self, plan: Plan, request: int) -> Iterator[Plan]:
         """The same conversation with its cut in other places: amid parallel calls, or one message further on."""
