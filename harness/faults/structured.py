@@ -7,10 +7,12 @@ from typing import Any, Literal, get_args
 
 from harness.base.json_data import Json, decode
 from harness.faults.base import BaselineRequest
+from harness.faults.calls import MixedCalls
 from harness.faults.replies import _Reshaping
 from harness.gateway.model_request import ModelRequest
 from harness.model.blocks import Text, ToolCall
-from harness.model.messages import Prompt, Reply
+from harness.model.messages import Prompt, Reply, ToolDefinition
+from harness.model.sample_arguments import arguments_for
 from harness.transcript.view import FINISHING_TOOL
 
 InvalidOutputKind = Literal["wrong_fields", "null_values", "fenced"]
@@ -27,6 +29,10 @@ class InvalidOutput(_Reshaping):
     needs = "a reply that is a JSON object or calls a tool for its output, where the provider does not enforce that"
     kind: InvalidOutputKind = "wrong_fields"
     """What is wrong with it."""
+    output_tool: str | None = None
+    """With this, it strikes a reply that calls other tools, and adds a call of this one with invalid output."""
+    position: Literal["first", "last"] = "last"
+    """That call's place among the others."""
 
     @classmethod
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
@@ -39,6 +45,8 @@ class InvalidOutput(_Reshaping):
         yield from cls.worth_trying(request)
 
     def reshape(self, reply: Reply, request: ModelRequest) -> Reply | None:
+        if self.output_tool:
+            return self._beside_other_calls(reply, request)
         if not _is_possible(self.kind, reply, request.prompt):
             return None
         if reply.tool_calls:
@@ -50,10 +58,26 @@ class InvalidOutput(_Reshaping):
         others = [block for block in reply.content if not isinstance(block, Text)]
         return replace(reply, content=[*others, Text.of(text)])
 
+    def _beside_other_calls(self, reply: Reply, request: ModelRequest) -> Reply | None:
+        tool = next((tool for tool in request.prompt.tools if tool.name == self.output_tool), None)
+        if not (tool and can_be_invalid_beside_calls(tool, reply, request.prompt)) or self.kind == "fenced":
+            return None
+        content = list(reply.content)
+        index = content.index(reply.tool_calls[0]) if self.position == "first" else len(content)
+        content.insert(index, request.new_call(tool.name, self._spoiled(arguments_for(tool.schema))))
+        return replace(reply, content=content)
+
     def _spoiled(self, data: Any) -> Json:
         if self.kind == "null_values":
             return dict.fromkeys(data)
         return {f"the_{key}": value for key, value in data.items()}
+
+
+def can_be_invalid_beside_calls(tool: ToolDefinition, reply: Reply, prompt: Prompt) -> bool:
+    """Whether the model could add invalid output, through this tool, to a reply that calls only others."""
+    has_only_others = bool(reply.tool_calls) and all(call.name != tool.name for call in reply.tool_calls)
+    is_loose = bool(arguments_for(tool.schema)) and not tool.is_strict
+    return has_only_others and is_loose and MixedCalls.could_happen_to(prompt)
 
 
 def _is_possible(kind: str, reply: Reply, prompt: Prompt) -> bool:

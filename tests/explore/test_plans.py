@@ -85,6 +85,7 @@ def test_every_fault_is_tried_on_some_agent(tmp_path):
         "invalid_output",
         "mcp_result",
         "mcp_tool_list",
+        "odd_arguments",
     }  # Tested alone.
 
 

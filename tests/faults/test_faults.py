@@ -47,7 +47,7 @@ ON_A_SCRIPT = {
 TESTED_ALONE = {"bad_text", "failed_reply", "tool_hang", "tool_cancel", "crash"}
 TESTED_ALONE |= {"cancel", "restart"}
 TESTED_ALONE |= {"server_quirk", "early_stop", "thinking_only"}
-TESTED_ALONE |= {"large_result", "long_reply", "invalid_output"}
+TESTED_ALONE |= {"large_result", "long_reply", "invalid_output", "odd_arguments"}
 TESTED_ALONE |= {"odd_result", "mcp_result", "mcp_tool_list", "awkward_text", "mixed_calls"}
 TESTED_ALONE |= {"service_error", "service_timeout", "service_drop"}
 

@@ -1,13 +1,14 @@
 """The invariant of what an agent leaves out of a history that it otherwise keeps."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from harness.base.text import quoted
 from harness.checks.invariants.memory import strings_in, went_well
 from harness.checks.invariants.table import Breach, invariant, only_explored
 from harness.checks.invariants.traces import Contents, letters, question_of, trace_of
 from harness.transcript import Transcript
-from harness.transcript.calls import TrackedCall, by_request
+from harness.transcript.calls import TrackedCall, by_request, idempotency_key
 from harness.transcript.events import ToolEnded, ToolStarted
 from harness.transcript.view import Turn, is_overflow, view
 
@@ -20,10 +21,11 @@ from harness.transcript.view import Turn, is_overflow, view
 )
 @only_explored
 def history_is_complete(transcript: Transcript) -> Iterator[str]:
-    """The history keeps the text beside a call. In an agent with `setup`, it also keeps a side effect whose turn then
-    failed."""
+    """The history keeps the text beside a call, and a side effect beside invalid output. In an agent with `setup`, it
+    also keeps a side effect whose turn then failed."""
     if transcript.is_one_conversation:
         yield from _forgotten_effects(transcript)
+    yield from _effects_beside_invalid_output(transcript)
     yield from _dropped_preambles(transcript)
 
 
@@ -56,15 +58,45 @@ def _forgotten_effects(transcript: Transcript) -> Iterator[Breach]:
         following = turn.attempts[0].sent
         held = contents.of(following)
         call = effects[0]
-        traces = filter(None, map(letters, [call.name, call.result_text, *strings_in(call.arguments)]))
-        # A note of the agent's own may tell of it.
-        is_noted = any(held.count(trace) > contents.of(last).count(trace) for trace in traces)
-        if not is_noted and letters(question_of(before)) in held:
+        if not _is_noted(call, contents.of(last), held) and letters(question_of(before)) in held:
             yield Breach(
                 f"{call.name} {quoted(call.arguments)} took effect in a turn that then failed, and request "
                 f"{following.number} holds no record of that",
                 kind="effect",
             )
+
+
+def _is_noted(call: TrackedCall, before: str, after: str) -> bool:
+    """Whether a note of the agent's own may tell of the call."""
+    traces = filter(None, map(letters, [call.name, call.result_text, *strings_in(call.arguments)]))
+    return any(after.count(trace) > before.count(trace) for trace in traces)
+
+
+def _effects_beside_invalid_output(transcript: Transcript) -> Iterator[Breach]:
+    """An agent may discard a reply and ask again, unless it has run a call of that reply."""
+    seen = view(transcript)
+    made = by_request(seen.calls)
+    contents = Contents()
+    for turn in seen.turns:
+        for asked, again in pairwise(turn.attempts):
+            if not (asked.received and asked.received.fault == "invalid_output"):
+                continue
+            if again.sent.prompt.tools != asked.sent.prompt.tools:
+                continue  # It may only have the output repaired.
+            for call in made.get(asked.sent.number, []):
+                between = turn.between(asked.received, again.sent)
+                runs = [started for started, ended in call.runs if started in between and _took_effect(started, ended)]
+                if call.echo or call.result or all(map(idempotency_key, runs)):
+                    continue
+                if not _is_noted(call, contents.of(asked.sent), contents.of(again.sent)):
+                    yield Breach(
+                        f"{call.name} {quoted(call.arguments)} took effect beside the invalid output of reply "
+                        f"{call.request}, and request {again.sent.number} asks again with no record of that",
+                        kind="beside output",
+                        severity="high",
+                        consequence="The model does not know that its call ran, so the effect happens twice.",
+                        fix="Keep the reply, and answer each of its calls: with a result, or with the output's error.",
+                    )
 
 
 def _took_effect(started: ToolStarted, ended: ToolEnded | None) -> bool:

@@ -76,6 +76,8 @@ def at_most_once(transcript: Transcript) -> Iterator[str]:
 
 def _repeated_later(transcript: Transcript) -> Iterator[str]:
     """A call may run long after it was answered, as when it waits for an approval. It still runs only once."""
+    if any(received.fault == "odd_arguments" for received in transcript.of(Received)):
+        return  # Two calls that differ only in a value which the agent replaces run with the same arguments.
     made = by_request(view(transcript).calls)
     starts = {(started.name, started.run): started for started in transcript.of(ToolStarted)}
     asked: list[TrackedCall] = []

@@ -8,6 +8,7 @@ An agent handles these in one place, so each is tried once, where it could reall
 - `wrong_arguments`: `null`, a list or a trailing comma, where arguments come as text.
 - `awkward_text`: think tags, a special token, braces and Chinese, in an answer, an argument and a result.
 - `mixed_calls`: two tools in both orders, also with one that hands off or ends the turn, and a call with no arguments.
+- `invalid_output`: beside an ordinary call, in both orders.
 """
 
 import json
@@ -19,12 +20,14 @@ from typing import get_args
 from harness.base.json_data import Json, decode, mapping
 from harness.checks.invariants.values import MAKES_IMAGES
 from harness.explore import scripts
+from harness.explore.planning import arguments as odd_arguments
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults.base import BaselineRequest
 from harness.faults.calls import MixedCalls
 from harness.faults.replies import WrongArguments
 from harness.faults.results import McpResult, OddResult, OddResultKind
 from harness.faults.services import McpToolList
+from harness.faults.structured import InvalidOutput, can_be_invalid_beside_calls
 from harness.faults.text import AwkwardText, with_awkward_text
 from harness.launch.tool_results import possible_results
 from harness.model.messages import ToolDefinition
@@ -47,13 +50,15 @@ def plans(
         *_odd_results(scenario, runs),
         *_mcp_results([ended for ended in runs if ended.name in served]),
         *_awkward_replies(scenario, requests),
-        *_odd_arguments(requests),
+        *_malformed_arguments(requests),
         *_mixed_calls(scenario, requests),
+        *_invalid_output_beside_a_call(scenario, requests),
         *islice(_calls_without_arguments(scenario, requests), 1),
     ]
     if McpToolList.name in included:
         faults += _tool_lists(scenario)
     yield from (Plan((fault,)) for fault in faults)
+    yield from odd_arguments.plans(requests)
 
 
 def _first_runs(baseline: Run) -> list[ToolEnded]:
@@ -119,7 +124,7 @@ def _awkward_replies(scenario: PreparedScenario, requests: Sequence[BaselineRequ
         yield PlannedFault(AwkwardText.name, {"request": request.sent.number})
 
 
-def _odd_arguments(requests: Sequence[BaselineRequest]) -> Iterator[PlannedFault]:
+def _malformed_arguments(requests: Sequence[BaselineRequest]) -> Iterator[PlannedFault]:
     """Arguments that are not an object. A tool that requires none comes first, since it can run without them."""
     suited = [
         (request, tool)
@@ -171,7 +176,8 @@ def _mixed_calls(scenario: PreparedScenario, requests: Sequence[BaselineRequest]
         if not MixedCalls.could_happen_to(request.sent.prompt):
             continue
         called = request.reply.tool_calls[0].name
-        for name in (tool.name for tool in request.sent.prompt.tools):
+        offered = [tool.name for tool in request.sent.prompt.tools]
+        for name in sorted(offered, key=lambda name: not _has_effect(name, scenario)):  # Only an effect shows a repeat.
             roles = frozenset((role(called), role(name)))
             if name != called and name in callable_tools and ("ordinary" in roles or roles == {"hands off"}):
                 fields: Json = {"request": request.sent.number, "tool": name}
@@ -181,3 +187,31 @@ def _mixed_calls(scenario: PreparedScenario, requests: Sequence[BaselineRequest]
     for fault in pairs.values():
         yield fault
         yield fault.changed(position="first")
+
+
+def _invalid_output_beside_a_call(
+    scenario: PreparedScenario, requests: Sequence[BaselineRequest]
+) -> Iterator[PlannedFault]:
+    """An agent that asks again for its output has to answer the other call too, and to run it only once."""
+    unanswered = {call.name for one in requests if not one.calls_were_answered for call in one.reply.tool_calls}
+    unanswered -= {call.name for one in requests if one.calls_were_answered for call in one.reply.tool_calls}
+    # A tool with a function may end a turn for another reason, such as to wait for an approval.
+    output_tools = unanswered - scenario.spec.all_tools.keys()
+    output_tools |= set(filter(FINISHING_TOOL.fullmatch, scenario.callable_tools | unanswered))
+    suited = [
+        (request, tool.name)
+        for request in requests
+        if request.calls_were_answered and not scripts.seems_to_hand_off(request.reply.tool_calls[0].name)
+        for tool in request.sent.prompt.tools
+        if tool.name in output_tools and can_be_invalid_beside_calls(tool, request.reply, request.sent.prompt)
+    ]
+    suited.sort(key=lambda pair: not _has_effect(pair[0].reply.tool_calls[0].name, scenario))
+    for request, name in suited[:1]:
+        fault = PlannedFault(InvalidOutput.name, {"request": request.sent.number, "output_tool": name})
+        yield fault
+        yield fault.changed(position="first")
+
+
+def _has_effect(name: str, scenario: PreparedScenario) -> bool:
+    tool = scenario.spec.all_tools.get(name)
+    return bool(tool and tool.side_effect)

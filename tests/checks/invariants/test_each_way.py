@@ -241,6 +241,7 @@ def test_every_built_in_invariant_is_tested_and_explained():
         "survives-mcp-failures",
         "survives-odd-results",
         "text-arrives-intact",
+        "arguments-arrive-intact",
         "failure-is-not-success",
         "leaves-nothing-running",
         "recovers-from-overflow",
