@@ -5,7 +5,7 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import CodeType, ModuleType
 from typing import Any
@@ -19,6 +19,8 @@ from harness.runtime import sessions
 from harness.simulation.in_process import InProcessRun
 from harness.simulation.run_setup import InvalidKey
 from harness.transcript.events import Crashed
+
+_ONLY_SESSION = "default"
 
 
 def load(file: str | None, name: str, spec: LaunchSpec, simulation: InProcessRun) -> Callable[[str], Any]:
@@ -97,7 +99,9 @@ def _bind_function(module: ModuleType, spec: LaunchSpec, simulation: InProcessRu
         keywords["tools"] = simulation.injectable_tools()
     else:
         require_patches(spec, f"`{name}` has no parameter `tools`")
-    takes_session = bool(spec.sessions and unbound.pop("session", None))
+    session = unbound.get("session")
+    needs_session = session and session.default is session.empty and _count_required(unbound.values()) > 1
+    takes_session = bool((spec.sessions or needs_session) and unbound.pop("session", None))
     text_parameter = next(iter(unbound.values()), None)
 
     def call(target: Callable[..., Any], text: str) -> Any:
@@ -116,7 +120,12 @@ def _bind_function(module: ModuleType, spec: LaunchSpec, simulation: InProcessRu
 
 def _session_id(spec: LaunchSpec) -> str:
     """The name under which the agent knows the calling session."""
-    return spec.joined_sessions.get(sessions.current(), sessions.current())
+    return spec.joined_sessions.get(sessions.current(), sessions.current()) if spec.sessions else _ONLY_SESSION
+
+
+def _count_required(parameters: Iterable[inspect.Parameter]) -> int:
+    named = [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+    return sum(one.default is one.empty for one in named)
 
 
 def _needs_keyword(parameter: inspect.Parameter, signature: inspect.Signature) -> bool:
@@ -153,6 +162,6 @@ def _bind_expression(module: ModuleType, spec: LaunchSpec, simulation: InProcess
         return value
 
     evaluate(compile(setup, "<setup>", "exec"), "setup")
-    if spec.sessions:
+    if spec.sessions or ("session" in used and "session" not in vars(module) | variables):
         return lambda text: evaluate(expression, "invoke", user=text, session=_session_id(spec))
     return lambda text: evaluate(expression, "invoke", user=text)

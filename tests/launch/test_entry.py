@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import harness
 from harness import InvalidInput
 
 PLAIN = "def run(text): return say(text)"
@@ -186,3 +187,12 @@ def test_the_same_names_in_two_folders(project):
 def test_an_edit_within_the_same_second_is_seen(project):
     for word in ("one", "two"):
         project.passes(f"def run(text): say(text); return {word!r}", expect={"answer": word})
+
+
+@pytest.mark.parametrize("start", [{"entry": "{}:chat"}, {"entry": "{}", "invoke": "chat(session, user)"}])
+def test_the_only_session_is_named_default(start, tmp_path):
+    path = tmp_path / "agent.py"
+    path.write_text("def chat(session, text):\n    return f'{session}: {text}'")
+    agent = {key: value.format(path) for key, value in start.items()}
+    expect = {"requests": 0, "answer": "default: Hello"}
+    assert not harness.load({"agent": agent, "user": "Hello", "script": [], "expect": expect}).run().failures
