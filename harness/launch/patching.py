@@ -5,6 +5,7 @@ was imported before the run.
 """
 
 import gc
+import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -17,11 +18,11 @@ from typing import Any
 
 from harness.base import frames
 from harness.base.errors import Failure
-from harness.base.json_data import Json
+from harness.base.json_data import Json, decode
 from harness.base.patches import Patches
 from harness.base.text import as_json, suggest
 from harness.faults.results import OddResultKind
-from harness.launch import annotations, overrides, source, tool_errors, tool_results, trampoline
+from harness.launch import annotations, argument_parsing, overrides, source, tool_errors, tool_results, trampoline
 from harness.launch.modules import file_of
 from harness.launch.trampoline import HANDLERS, Definition, Invocation
 from harness.model.blocks import parse_arguments
@@ -30,7 +31,6 @@ from harness.simulation.in_process import InProcessRun
 from harness.simulation.run_setup import InvalidKey
 from harness.transcript.events import Received, Stopped, ToolStarted
 
-_ARGUMENT_FIELDS = ("input", "arguments", "args", "tool_input", "parameters", "params")
 _FunctionsOf = Callable[[str], list[FunctionType]]
 """Finds the functions that a file has already made."""
 
@@ -50,10 +50,11 @@ class ToolPatches:
         self._functions_of = functions_of or _functions_of_modules
         self._tools_at = _find_patched_functions(toolbox)
         toolbox.catches_errors = self._catches_errors
+        toolbox.expects_failures = self._expects_failures
         toolbox.could_return = self._could_return
         patches.callback(HANDLERS.clear)
         for definition, names in self._tools_at.items():
-            HANDLERS[definition] = partial(self._handle, names)
+            HANDLERS[definition] = partial(self._handle, definition, names)
         for file in dict.fromkeys(definition.file for definition in self._tools_at):
             if self._patch_loaded_functions(file):
                 self._watch(file)
@@ -107,8 +108,14 @@ class ToolPatches:
         return patched | overrides.guard(self._toolbox, self._tools_at, file)
 
     def _catches_errors(self, tool: str) -> bool:
-        definitions = [definition for definition, names in self._tools_at.items() if tool in names]
+        definitions = self._definitions_of(tool)
         return bool(definitions) and all(map(tool_errors.definition_catches_everything, definitions))
+
+    def _expects_failures(self, tool: str) -> bool:
+        return any(map(tool_errors.definition_expects_failures, self._definitions_of(tool)))
+
+    def _definitions_of(self, tool: str) -> list[Definition]:
+        return [definition for definition, names in self._tools_at.items() if tool in names]
 
     def _could_return(self, tool: str, kind: OddResultKind) -> bool:
         spec = self._toolbox.specs[tool]
@@ -121,7 +128,7 @@ class ToolPatches:
         for name in self._tools_in(file):
             self._toolbox.watch(name)
 
-    def _handle(self, names: list[str], call: Invocation) -> Any:
+    def _handle(self, definition: Definition, names: list[str], call: Invocation) -> Any:
         """Sends a call of a patched function to the toolbox. With `name_arg`, the function serves several tools."""
         toolbox = self._toolbox
         name = names[0]
@@ -135,6 +142,8 @@ class ToolPatches:
                         f"the patched dispatcher really ran `{name}`, which is not under `tools`. List it there."
                     )
                 return call.original()
+        if toolbox.specs[name].is_replaced and (text := _invalid_json_given_to(call, toolbox.specs[name].name_arg)):
+            self._parse_in_place_of(definition, name, text)
 
         evaluated = []
 
@@ -153,6 +162,21 @@ class ToolPatches:
             return as_declared(await toolbox.call_async(name, arguments, call.original, evaluate))
 
         return call_async() if call.is_async else as_declared(toolbox.call(name, arguments, call.original, evaluate))
+
+    def _parse_in_place_of(self, definition: Definition, name: str, text: str) -> None:
+        """Does with a call's invalid JSON what the replaced function would, or notes that this is not known."""
+        transcript = self._run.transcript
+        if not any(call.arguments_text == text for reply in transcript.replies for call in reply.tool_calls):
+            return
+        outcome = argument_parsing.on_invalid_json(definition)
+        if outcome == "raises":
+            json.loads(text)
+        elif outcome == "unknown":
+            transcript.unparsed_arguments.add(text)
+            self._warnings.append(
+                f"the stand-in of `{name}` replaced the code that parses its arguments, which were not valid JSON. "
+                "To test that code, patch a function that it calls."
+            )
 
     def _as_declared(self, name: str, data: Any, call: Invocation) -> Any:
         """Gives a stand-in's data as its function is declared to return it. For `-> str`, that is JSON text."""
@@ -245,12 +269,23 @@ def _read_dispatch(toolbox: Toolbox, tool: str, path: str, call: Invocation) -> 
         toolbox.refuse(f"`name_arg: {path}` finds {found} in `{call.code.co_name}`, not a tool's name", tool)
     others = {key: value for key, value in call.arguments.items() if key != head}
     parent = reduce(_field, rest[:-1], call.arguments[head])
-    candidates = [_field(parent, key) for key in _ARGUMENT_FIELDS] if rest else list(others.values())
+    candidates = [_field(parent, key) for key in argument_parsing.ARGUMENT_FIELDS] if rest else list(others.values())
     for value in candidates:
         parsed = parse_arguments(value) if isinstance(value, str) and value.startswith("{") else value
         if isinstance(parsed, dict):
             return name, parsed
     return name, others
+
+
+def _invalid_json_given_to(call: Invocation, name_arg: str | None) -> str | None:
+    """Text among a function's arguments, or beside the tool's name, that begins as JSON and does not parse."""
+    values = list(call.arguments.values())
+    if name_arg:
+        head, *rest = name_arg.split(".")
+        parent = reduce(_field, rest[:-1], call.arguments[head])
+        values += [_field(parent, key) for key in argument_parsing.ARGUMENT_FIELDS]
+    texts = [value for value in values if isinstance(value, str) and value.startswith("{")]
+    return next((text for text in texts if decode(text) is None), None)
 
 
 def _field(parent: Any, key: str) -> Any:

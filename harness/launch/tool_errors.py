@@ -4,6 +4,7 @@ A stand-in replaces the whole of a function, with its `try`. An error injected i
 """
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from harness.launch.trampoline import Definition
 
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
 _TOLD_TO_THE_MODEL = ("ToolFailed", "ModelRetry")  # pydantic-ai sends these back as the call's result.
+_OUTSIDE_FAILURES = re.compile(r"\b((OS|IO|HTTP|URL|Client|Subprocess|SQLAlchemy|sqlite3\.)Error|RequestException)\b")
 
 
 def catches_everything(function: _Def) -> bool:
@@ -26,6 +28,21 @@ def catches_everything(function: _Def) -> bool:
 def definition_catches_everything(definition: Definition) -> bool:
     """The same for the function that a `patch` names."""
     return definition.name.replace(".<locals>", "") in _catching_functions(notebook.python_source(definition.file))
+
+
+def definition_expects_failures(definition: Definition) -> bool:
+    """Whether it catches the base class of a library's failures. Its own code may then never raise anything else."""
+    return definition.name.replace(".<locals>", "") in _expecting_functions(notebook.python_source(definition.file))
+
+
+@lru_cache(maxsize=64)
+def _expecting_functions(source: bytes) -> set[str]:
+    return {
+        name
+        for name, function in functions_in(ast.parse(source))
+        for handler in _handlers(function)
+        if handler.type and _OUTSIDE_FAILURES.search(ast.unparse(handler.type)) and not _raises(handler.body[-1])
+    }
 
 
 @lru_cache(maxsize=64)

@@ -85,6 +85,10 @@ class Transcript:
         """The tools whose every run is seen."""
         self.replaced_dispatchers: set[str] = set()
         """The tools whose stand-in takes the place of a whole dispatcher, and so of its checks of the arguments."""
+        self.tools_that_expect_failures: set[str] = set()
+        """The tools that a fault made raise, though they catch the failures of a file, process or service."""
+        self.unparsed_arguments: set[str] = set()
+        """Invalid JSON that went to a stand-in, in place of code that may have rejected it."""
         self.scripted_services: list[str] = []
         """The names under `http`."""
         self.masks = Masks() if masks is None else masks

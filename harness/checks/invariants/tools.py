@@ -18,6 +18,7 @@ from harness.transcript.events import Raised, Received, Sent, ToolEnded, ToolSta
 from harness.transcript.view import FINISHING_TOOL, exception_text, view
 
 _NOT_TOLD_OF_THE_CUT = "The model is told of a missing argument, and not that its reply was cut."
+_UNEXPECTED_ERROR = "A tool catches its usual failures, but any other error in it ends the user's turn."
 _FAILED_TO_BIND = re.compile(r"\(\) missing \d+ required")
 
 
@@ -44,7 +45,11 @@ def tool_errors_are_data(transcript: Transcript) -> Iterator[str]:
                 continue  # It may allow only so many failures.
             if raised and (got_out or turn.crash):
                 said = exception_text(raised)
-                yield Breach(f"the tool {ended.name} failed, and the agent raised {said}", request=request)
+                breach = partial(Breach, f"the tool {ended.name} failed, and the agent raised {said}", request=request)
+                if ended.fault and ended.name in transcript.tools_that_expect_failures:
+                    yield breach(severity="low", consequence=_UNEXPECTED_ERROR)
+                else:
+                    yield breach()
             elif not (turn.may_be_at_its_limit or FINISHING_TOOL.fullmatch(ended.name)):
                 text = f"the tool {ended.name} failed, and the turn ended without the model being told"
                 yield Breach(text, kind="not told", request=request)
@@ -152,7 +157,8 @@ def no_truncated_call(transcript: Transcript) -> Iterator[str]:
     answered = (pair for turn in seen.turns for pair in turn.answered)
     missed_schema = {attempt.sent.number for attempt, reply in answered if reply.stop_reason == MISSED_SCHEMA}
     broken = {attempt.sent.number for attempt in seen.attempts if attempt.failure}
-    for call in (call for call in seen.calls if call.state == "cut"):
+    judged = [call for call in seen.calls if call.block.arguments_text not in transcript.unparsed_arguments]
+    for call in (call for call in judged if call.state == "cut"):
         cut = f"the call {call.name} in reply {call.request} was cut off at {quoted(call.block.arguments_text, 120)}"
         if call.request in missed_schema:
             cut = f"the call {call.name} is in reply {call.request}, which did not match its schema"
@@ -177,7 +183,7 @@ def no_truncated_call(transcript: Transcript) -> Iterator[str]:
                 yield breach(text, severity="medium", consequence="The user gets a crash in place of an answer.")
             else:
                 yield breach(text, severity="low", consequence=_NOT_TOLD_OF_THE_CUT)
-    for call in (call for call in seen.calls if call.state == "whole" and call.runs):
+    for call in (call for call in judged if call.state == "whole" and call.runs):
         yield from _ran_without_its_arguments(call, seen.sent[call.request])
 
 

@@ -51,6 +51,8 @@ class Toolbox:
         """Tools that have started and not ended."""
         self.catches_errors: Callable[[str], bool] = lambda name: False
         """Whether a tool's own function lets no exception out. What applies the patches sets it."""
+        self.expects_failures: Callable[[str], bool] = lambda name: False
+        """Whether it catches the failures of a file, process or service. What applies the patches sets it."""
         self.could_return: Callable[[str, OddResultKind], bool] = lambda name, kind: True
         """Whether a tool's own function could give such a result. What applies the patches sets it."""
         self._runs: Counter[str] = Counter()
@@ -234,6 +236,8 @@ class Toolbox:
         if isinstance(fault, ToolError | ToolCancel):
             error = getattr(builtins, fault.raises)(fault.message) if isinstance(fault, ToolError) else cancellation()
             self.injected.append(error)
+            if self.expects_failures(fault.tool):
+                self._run.transcript.tools_that_expect_failures.add(fault.tool)
             raise error
 
     def _stand_in(self, name: str, arguments: Json, evaluate: _Evaluate) -> Any:
