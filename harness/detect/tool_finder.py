@@ -57,6 +57,13 @@ class ToolFinder:
         """Whether anything suggests that a call of the tool runs the agent's own code."""
         return bool(self._looked_up(tool) or self._spelled(tool, _SPELLINGS) or self._acting_branches(tool))
 
+    def code_for(self, tool: str) -> list[ast.stmt]:
+        """The statements that a call of the tool seems to run."""
+        if branches := self._acting_branches(tool):
+            return [statement for branch in branches for statement in branch.body]
+        functions = self._looked_up(tool) or self._spelled(tool, _SPELLINGS)
+        return [statement for function in functions if function for statement in function.node.body]
+
     def _can_stand_in(self, function: Function) -> bool:
         return function not in self._loop and not function.is_generator
 

@@ -138,6 +138,8 @@ class PreparedScenario:
     """Faults that would be unsafe or unfair, each with a tool's name, or "" for all."""
     callable_tools: frozenset[str] = frozenset()
     """The tools that a generated step may call."""
+    unwatched_tools: list[str] = field(default_factory=list)
+    """The tools that really run, with consent, though their functions were not found."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     usual_leftovers: frozenset[str] = frozenset()

@@ -52,26 +52,26 @@ def generate(prompts: Sequence[Prompt], callable_tools: Collection[str], turns: 
     `when` keeps a sub-agent's request from taking them.
     """
     prompt = prompts[0]
-    tools = _tools_to_call(prompt, callable_tools)
+    tools = tools_to_call(prompt, callable_tools)
     finishing = next((tool for tool in prompt.tools if FINISHING_TOOL.fullmatch(tool.name)), None)
     schema = prompt.constraints.output_schema  # An agent that asks for structured output may rely on it.
     answer: Json = {"say": ANSWER if schema is None else json_for(schema)}
     endings = [answer]
     if finishing and prompt.requires_a_call and finishing.name in callable_tools:
-        endings.insert(0, _call(finishing, 0))
-    steps = [_call(tool, index) for index, tool in enumerate(tools[:2])]
+        endings.insert(0, call_of(finishing, 0))
+    steps = [call_of(tool, index) for index, tool in enumerate(tools[:2])]
     if tools and turns > 1:
-        steps += [endings[0] | {"when": {"tool": tools[0].name}}, _call(tools[2 % len(tools)], 2)]
+        steps += [endings[0] | {"when": {"tool": tools[0].name}}, call_of(tools[2 % len(tools)], 2)]
     endings[:0] = [_requested_json(later) for later in prompts[1:] if only_asks_for_json(later)]
     return [step | {"optional": True} for step in steps] + [step | _ENDLESS for step in endings]
 
 
 def first_call(prompt: Prompt, callable_tools: Collection[str]) -> list[Json]:
     """A step to put before a script that calls no tool, so that the agent's handling of calls is explored too."""
-    return [_call(tool, 0) | {"optional": True} for tool in _tools_to_call(prompt, callable_tools)[:1]]
+    return [call_of(tool, 0) | {"optional": True} for tool in tools_to_call(prompt, callable_tools)[:1]]
 
 
-def _tools_to_call(prompt: Prompt, callable_tools: Collection[str]) -> list[ToolDefinition]:
+def tools_to_call(prompt: Prompt, callable_tools: Collection[str]) -> list[ToolDefinition]:
     """The one that the request forces comes first, and then those that have an effect."""
     tools = [tool for tool in prompt.tools if tool.name in callable_tools and not FINISHING_TOOL.fullmatch(tool.name)]
     forced = prompt.constraints.required_tool
@@ -105,10 +105,10 @@ def step_for(prompt: Prompt, callable_tools: Collection[str]) -> Json | None:
     if constraints.required_tool:
         tools = [tool for tool in tools if tool.name == constraints.required_tool]
     tools.sort(key=lambda tool: (not FINISHING_TOOL.fullmatch(tool.name), seems_to_have_effect(tool.name)))
-    return _call(tools[0], 0) | _ENDLESS if tools else None
+    return call_of(tools[0], 0) | _ENDLESS if tools else None
 
 
-def _call(tool: ToolDefinition, variant: int) -> Json:
+def call_of(tool: ToolDefinition, variant: int) -> Json:
     return {"call": {tool.name: arguments_for(tool.schema, variant)}, "when": {"tool": tool.name}}
 
 

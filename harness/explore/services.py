@@ -5,20 +5,26 @@ after its effect. An entry also gets a 422. An MCP server also gets error result
 handshake that fails.
 """
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
-from harness.base.json_data import Json, mapping, without
+from harness.base.json_data import Json, mapping
+from harness.base.text import as_json
 from harness.explore import scripts, stand_ins
 from harness.explore.planning import concurrency
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
+from harness.explore.probe import Probe
 from harness.faults import FAULTS
 from harness.faults.base import ServiceFault
 from harness.faults.services import ServiceDrop, ServiceTimeout
-from harness.transcript.events import ServiceCalled, ToolEnded, ToolStarted
+from harness.model.messages import Prompt
+from harness.transcript.calls import TrackedCall, by_request
+from harness.transcript.events import Received, ServiceAnswered, ServiceCalled, ToolEnded, ToolStarted
+from harness.transcript.view import view
 
 _MOST_CALLS = 4
-_OF_A_STAND_IN = ("returns", "returns_expr", "cases", "takes", "side_effect")
 _NOT_IDEMPOTENT = ("POST", "PATCH")
 
 
@@ -38,10 +44,7 @@ def with_services(scenario: PreparedScenario) -> PreparedScenario:
         scenario = scenario.with_data(mcp={name: _with_effects(one) for name, one in scenario.data["mcp"].items()})
     if not written.http:
         return scenario
-    scripted = scripts.called_tools(concurrency.with_one_script(scenario.variant.document.data).get("script") or [])
-    replaced = {name for name, tool in written.tools.items() if tool.is_replaced}
-    consented = [name for name, tool in scenario.spec.tools.items() if tool.patch and name in scripted]
-    consented = [name for name in consented if name not in replaced]
+    consented = [name for name, tool in scenario.spec.tools.items() if tool.patch and name in _consented(scenario)]
     calls = list(_calls_with_tools(_with_real(scenario, consented).run(Plan())))
     scenario = _with_real(scenario, {tool for _, tools in calls for tool in tools if tool in consented})
     entries = dict(scenario.data["http"])
@@ -56,10 +59,25 @@ def with_services(scenario: PreparedScenario) -> PreparedScenario:
     ]
     # A fault or a shorter script may keep the agent from a service.
     entries = {name: entry | {"optional": True} for name, entry in entries.items()}
-    notes = stand_ins.notes(scenario.data["tools"])
+    notes = stand_ins.notes(scenario.data["tools"], scenario.unwatched_tools)
     if effects := [name for name, entry in entries.items() if entry.get("side_effect")]:
         notes.append(f"Services taken to have a side effect: {', '.join(effects)}")
     return replace(scenario.with_data(http=entries), notes=notes, warnings=[*scenario.warnings, *warnings])
+
+
+def _consented(scenario: PreparedScenario) -> set[str]:
+    scripted = scripts.called_tools(concurrency.with_one_script(scenario.variant.document.data).get("script") or [])
+    return set(scripted) - {name for name, tool in scenario.variant.spec.all_tools.items() if tool.is_replaced}
+
+
+def unwatched_callers(scenario: PreparedScenario, probe: Probe, prompts: Sequence[Prompt]) -> set[str]:
+    """The tools that call an `http` entry, among those with the same consent whose functions were not found."""
+    patched = {name for name, tool in scenario.variant.spec.tools.items() if tool.patch}
+    unfound = _consented(scenario) - patched - probe.patch_targets.keys()
+    if not (unfound and scenario.variant.spec.http):
+        return set()
+    trial = stand_ins.add_to(scenario, probe, prompts, {}, real_tools=False, consented=unfound)
+    return {tool for _, tools in _calls_with_tools(trial.run(Plan())) for tool in tools} & unfound
 
 
 def _with_effects(server: Json) -> Json:
@@ -72,11 +90,7 @@ def _with_effects(server: Json) -> Json:
 
 def _with_real(scenario: PreparedScenario, names: Collection[str]) -> PreparedScenario:
     """Takes away these tools' stand-ins. Their effects are then those of the services that they call."""
-    tools = dict(scenario.data["tools"])
-    declared = mapping(scenario.variant.document.data.get("tools"))
-    for name in names:
-        tools[name] = without(tools[name], *_OF_A_STAND_IN) | mapping(declared.get(name))
-    return scenario.with_data(tools=tools)
+    return scenario.with_data(tools=stand_ins.made_real(scenario.data["tools"], scenario, names))
 
 
 def _seems_to_have_effect(called: ServiceCalled, tools: list[str]) -> bool:
@@ -89,15 +103,39 @@ def _seems_to_have_effect(called: ServiceCalled, tools: list[str]) -> bool:
 
 
 def _calls_with_tools(run: Run) -> Iterator[tuple[ServiceCalled, list[str]]]:
-    """Each call of a service, with the tools that were running."""
+    """Each call of a service, with the tools that were running, or else with those that it seems to be made for."""
+    made = by_request(view(run.transcript).calls)
+    answers = {(answer.service, answer.call): answer for answer in run.transcript.of(ServiceAnswered)}
     running: list[str] = []
+    due: list[TrackedCall] = []
     for event in run.transcript.events:
-        if isinstance(event, ToolStarted):
+        if isinstance(event, Received):
+            due = [call for call in made.get(event.number, []) if not call.runs]
+        elif isinstance(event, ToolStarted):
             running.append(event.name)
         elif isinstance(event, ToolEnded):
             running.remove(event.name)
         elif isinstance(event, ServiceCalled):
-            yield event, list(running)
+            answer = answers.get((event.service, event.call))
+            yield event, list(running) or [call.name for call in due if answer and _is_for(call, event, answer)]
+
+
+def _is_for(call: TrackedCall, called: ServiceCalled, answer: ServiceAnswered) -> bool:
+    """Whether a value went from the call to the request, or from the response to the result.
+
+    A request that names the tool may be the agent's own log of the call.
+    """
+    path = called.request.partition("://")[2].partition("/")[2]
+    if call.name in as_json(called.body):
+        return False
+    return bool(_words(call.arguments) & _words([path, called.body]) or _words(answer.body) & _words(call.result_text))
+
+
+def _words(value: Any) -> set[str]:
+    """Those of the values, and not of the keys."""
+    if isinstance(value, dict | list):
+        return {word for item in (value.values() if isinstance(value, dict) else value) for word in _words(item)}
+    return set(re.findall(r"\w+", str(value)))
 
 
 def plans(scenario: PreparedScenario, baseline: Run) -> Iterator[Plan]:

@@ -8,7 +8,7 @@ takes a `tools` parameter is handed stand-ins, and its own function for one of t
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,21 +22,34 @@ from harness.transcript.decisions import releases
 from harness.transcript.events import ToolEnded
 from harness.transcript.view import FINISHING_TOOL, view
 
+_OF_A_STAND_IN = ("returns", "returns_expr", "cases", "takes", "side_effect")
 _NOT_FOUND = "we could not find its function. Name it with `patch` in a scenario"
 _UNUSABLE = "the agent could not use our stand-in's result. Give it `returns` in a scenario"
 _MISSED = "its first call did not reach our stand-in, so its own code may have run. Name it with `patch` in a scenario"
 
 
 def add_to(
-    scenario: PreparedScenario, probe: Probe, prompts: Sequence[Prompt], failed: Mapping[str, str], *, real_tools: bool
+    scenario: PreparedScenario,
+    probe: Probe,
+    prompts: Sequence[Prompt],
+    failed: Mapping[str, str],
+    *,
+    real_tools: bool,
+    consented: Collection[str] = (),
 ) -> PreparedScenario:
-    """The scenario with stand-ins and a script. `failed` has the tools whose stand-in did not work, with reasons."""
+    """The scenario with stand-ins and a script. `failed` has the tools whose stand-in did not work, with reasons.
+
+    The `consented` tools get no stand-in, and are called even if their functions were not found.
+    """
     script = scenario.data.get("script") or []
     scripted = scripts.called_tools(script)
     defined = {tool.name: tool for prompt in prompts for tool in prompt.tools}
     offered = [name for name, tool in defined.items() if tool.schema is not None or name in probe.patch_targets]
     tools, unsafe = _tools(scenario, probe, [*offered, *scripted], real_tools)
     unsafe = without(unsafe, *output_tools.find(probe, prompts, scripted)) | dict(failed)
+    unwatched = [name for name in unsafe if name in consented and name not in failed]
+    unsafe = without(unsafe, *unwatched)
+    tools = made_real(tools, scenario, [name for name in consented if "patch" in tools.get(name, {})])
     callable_tools = frozenset(offered).difference(unsafe)
     if script:
         first_call = [] if scripted else scripts.first_call(prompts[0], callable_tools)
@@ -56,14 +69,21 @@ def add_to(
     warnings = [
         f"The tool {name} was {'left out' if name in failed else 'never called'}: {unsafe[name]}." for name in missed
     ]
-    avoided = _faults_to_avoid(tools, probe, has_unsafe_tools=bool(unsafe))
+    avoided = _faults_to_avoid(tools, probe, has_unsafe_tools=bool(unsafe or unwatched))
     return replace(
         scenario.with_data(script=script, tools=tools),
         avoided_faults=avoided,
         callable_tools=callable_tools,
-        notes=notes(tools),
+        unwatched_tools=unwatched,
+        notes=notes(tools, unwatched),
         warnings=warnings,
     )
+
+
+def made_real(tools: Json, scenario: PreparedScenario, names: Collection[str]) -> Json:
+    """The tools without the stand-ins that we gave these. What the user's own scenario says of them stays."""
+    declared = mapping(scenario.variant.document.data.get("tools"))
+    return tools | {name: without(tools[name], *_OF_A_STAND_IN) | mapping(declared.get(name)) for name in names}
 
 
 def _tools(scenario: PreparedScenario, probe: Probe, names: list[str], real_tools: bool) -> tuple[Json, dict[str, str]]:
@@ -174,10 +194,11 @@ def _is_replaced(tool: Json) -> bool:
     return "returns" in tool or "returns_expr" in tool
 
 
-def notes(tools: Json) -> list[str]:
+def notes(tools: Json, unwatched: Sequence[str]) -> list[str]:
+    real = [name for name, tool in tools.items() if not _is_replaced(tool) and "patch" in tool]
     groups = {
         "Stand-ins": [name for name, tool in tools.items() if _is_replaced(tool) and "patch" in tool],
-        "Real tools": [name for name, tool in tools.items() if not _is_replaced(tool) and "patch" in tool],
+        "Real tools": [*real, *unwatched],
         "Taken to have a side effect": [name for name, tool in tools.items() if tool.get("side_effect")],
     }
     return [f"{title}: {', '.join(names)}" for title, names in groups.items() if names]

@@ -11,7 +11,7 @@ from harness.base.files import shown
 from harness.base.text import shorten
 from harness.cassette.reader import looks_like_cassette
 from harness.config import project
-from harness.explore import scripts, services, stand_ins
+from harness.explore import scripts, services, stand_ins, sub_agents
 from harness.explore.drafting import for_campaign
 from harness.explore.planning import concurrency
 from harness.explore.prepared import Plan, PreparedScenario, Run, variant_for
@@ -73,8 +73,14 @@ def prepare(variant: Variant, options: ExploreSpec, scratch_folder: str) -> tupl
         raise InvalidInput(f"{variant.title}: the agent made no model request. {_why_it_failed(probe.run)}".strip())
     prompts = [probe.prompt]
     failed: dict[str, str] = {}
+    consented: set[str] = set()
+    if not options.real_tools:
+        turns = len(spec.user) + sum(len(session.user) for session in spec.sessions.values())
+        consented = sub_agents.find(probe, script, turns) | services.unwatched_callers(scenario, probe, prompts)
     while True:
-        prepared = stand_ins.add_to(scenario, probe, prompts, failed, real_tools=options.real_tools)
+        prepared = stand_ins.add_to(
+            scenario, probe, prompts, failed, real_tools=options.real_tools, consented=consented
+        )
         prepared = services.with_services(prepared)
         baseline = prepared.run(Plan())
         if found := stand_ins.find_failed(prepared, baseline):

@@ -10,7 +10,7 @@ from harness.config.validation import Seconds, Text, mistake
 from harness.faults.base import ToolFault
 from harness.transcript.events import ToolStarted
 
-_LOST_REPLY: Json = {"message": "The reply was lost.", "committed": True, "raises": "ConnectionError"}
+LOST_REPLY: Json = {"message": "The reply was lost.", "committed": True, "raises": "ConnectionError"}
 
 
 class _Failing(ToolFault):
@@ -24,7 +24,7 @@ class ToolError(_Failing):
     """The tool raises."""
 
     name = "tool_error"
-    tried_forever = (_LOST_REPLY,)
+    tried_forever = (LOST_REPLY,)
     raises: Text = "RuntimeError"
     """The name of a built-in exception class."""
     if_possible: bool = False
@@ -34,7 +34,7 @@ class ToolError(_Failing):
     def worth_trying(cls, run: ToolStarted) -> Iterator[Json]:
         yield {"message": "The service is unavailable."}
         yield {"message": ""}
-        yield _LOST_REPLY
+        yield LOST_REPLY
         if run.side_effect:  # An agent may retry one kind of error only.
             yield {"message": "It timed out.", "committed": True, "raises": "TimeoutError"}
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice, pairwise, zip_longest
 
 from harness.explore import services
-from harness.explore.planning import concurrency, forgotten_effects, lifecycle, outcomes, quirks, values
+from harness.explore.planning import concurrency, forgotten_effects, lifecycle, other_tools, outcomes, quirks, values
 from harness.explore.planning.errors import ErrorPlanner
 from harness.explore.planning.growth import GrowthPlanner
 from harness.explore.planning.later_turns import LaterTurnsPlanner
@@ -49,6 +49,7 @@ class Planner:
         self.errors = ErrorPlanner(self._requests, baseline, self.growth)
         self._of_crashes_after_effects = list(forgotten_effects.plans(scenario, baseline))
         self._of_values = list(values.plans(scenario, baseline, self._requests, options.include))
+        self._of_other_tools = list(other_tools.plans(scenario, baseline, self._requests))
         self._first_turn = next((len(turn.answered) for turn in seen.turns if turn.answered), 0)
         self._tool_runs = [run for turn in seen.turns for run in _reported_runs(turn)][:_LONG_CONVERSATION]
 
@@ -95,6 +96,7 @@ class Planner:
             outcomes.plans(self._requests, self.growth),
             self.errors.first_plans(),
             self._of_values,
+            self._of_other_tools,
             concurrency.schedule_plans(self._baseline, extra),
             self.later_turns.plans(),
             self._overtaken_failures(extra),
