@@ -10,11 +10,12 @@ from itertools import chain
 from harness.checks.invariants import Invariant
 from harness.checks.invariants.servers import READS_COMPATIBLE_SERVERS
 from harness.checks.invariants.table import SEVERITIES, Breach, Severity
+from harness.checks.invariants.tools import ESCAPED
 from harness.explore.places import Place
 from harness.explore.prepared import Run
 from harness.faults import FAULTS
 from harness.faults.base import RequestFault
-from harness.transcript.events import Raised, Received, Sent, ServiceAnswered, Stopped
+from harness.transcript.events import Raised, Received, Sent, ServiceAnswered, Stopped, ToolEnded
 
 Identity = tuple[str, str]
 """An invariant, and what tells its different bugs apart. A finding keeps it while it shrinks."""
@@ -166,7 +167,7 @@ def distinct(findings: list[Finding]) -> list[Finding]:
     cuts: dict[str, list[Finding]] = {}
     kept = []
     for finding in findings:
-        if finding.invariant in _MISSED_CUT and {fault.name for fault in finding.run.plan.faults} == {"stream_cut"}:
+        if finding.invariant in _MISSED_CUT and _fault_names(finding) == {"stream_cut"}:
             cut = _first_faulted_request(finding.run)
             cuts.setdefault(_scope(finding.run.places.of_request(cut)), []).append(finding)
         else:
@@ -181,13 +182,21 @@ def distinct(findings: list[Finding]) -> list[Finding]:
 def _is_covered_by(other: Finding, finding: Finding) -> bool:
     """A low finding never hides a worse one."""
     has_same_cause = (other.invariant, other.kind) in _SAME_CAUSE_AS.get((finding.invariant, finding.kind), ())
+    if finding.kind == "gave up" and other.invariant == "valid-requests" and "every-call-answered" in other.also:
+        # The call that ended one turn unanswered also gets the next turn's request rejected.
+        has_same_cause = _fault_names(other) <= _fault_names(finding) and bool(other.run.plan.faults)
     return has_same_cause and (other.severity != "low" or finding.severity == "low")
+
+
+def _fault_names(finding: Finding) -> set[str]:
+    return {fault.name for fault in finding.run.plan.faults}
 
 
 def _with_escaped_errors_merged(findings: list[Finding]) -> list[Finding]:
     """A tool's exception that ends a turn also leaves its call without a result. Catching it mends both."""
-    cause = next((one for one in findings if one.invariant == "tool-errors-are-data" and _let_an_error_out(one)), None)
-    effect = next((one for one in findings if one.invariant == "valid-requests" and _let_an_error_out(one)), None)
+    cause = next((one for one in findings if one.kind == ESCAPED), None)
+    invalid = [one for one in findings if one.invariant == "valid-requests"]
+    effect = next((one for one in invalid if _before_the_rejection(one.run) == ESCAPED), None)
     if not (cause and effect):
         return findings
     consequence = "One failing tool ends the user's turn, and the provider then rejects every later request."
@@ -196,9 +205,21 @@ def _with_escaped_errors_merged(findings: list[Finding]) -> list[Finding]:
     return [merged if one is cause else one for one in findings if one is not effect]
 
 
-def _let_an_error_out(finding: Finding) -> bool:
-    raised = finding.run.transcript.raised
-    return bool(raised and raised.injected) and len(finding.run.plan.faults) == 1
+def _before_the_rejection(run: Run) -> str:
+    """What spoiled the history, if another invariant's fix would prevent it: a cut stream or an escaped error."""
+    cause = ""
+    has_tool_failed = False
+    for event in run.transcript.events:
+        if isinstance(event, Sent) and any(broken.severity == "error" for broken in event.broken_rules):
+            return cause
+        if isinstance(event, Received):
+            cause = "stream_cut" if event.fault == "stream_cut" else ""
+            has_tool_failed = False
+        elif isinstance(event, ToolEnded):
+            has_tool_failed |= bool(event.error) and event.fault != "tool_cancel"
+        elif isinstance(event, Raised) and has_tool_failed:
+            cause = ESCAPED
+    return ""
 
 
 def _with_quirks_merged(findings: list[Finding]) -> list[Finding]:
@@ -274,6 +295,10 @@ def _signature(invariant: str, breach: Breach, run: Run) -> str:
         return "while failing" if any(attempt.failure for attempt in transcript.attempts[-relevant:]) else ""
     if breach.kind == "mcp_result":  # One function reads these results, whether it crashes or loses a part.
         return breach.kind
+    if breach.kind == ESCAPED:  # One `try` in the loop covers every tool and every exception.
+        return f"{ESCAPED} {_scope(run.places.of_loop(breach.request or 0))}"
+    if invariant == "valid-requests":
+        return f"{breach.kind} {_before_the_rejection(run)}"
     # A wrong answer is the same bug whether or not the run later raised.
     if breach.severity != "high" and (line := _crash_line(invariant, transcript.raised)):
         if any(event.fault == "invalid_output" for event in transcript.of(Received)):

@@ -69,7 +69,8 @@ def add_to(
     warnings = [
         f"The tool {name} was {'left out' if name in failed else 'never called'}: {unsafe[name]}." for name in missed
     ]
-    avoided = _faults_to_avoid(tools, probe, has_unsafe_tools=bool(unsafe or unwatched))
+    has_unsafe_tools = not all(map(scripts.seems_to_hand_off, [*unsafe, *unwatched]))
+    avoided = _faults_to_avoid(tools, probe, has_unsafe_tools=has_unsafe_tools)
     return replace(
         scenario.with_data(script=script, tools=tools),
         avoided_faults=avoided,

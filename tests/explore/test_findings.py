@@ -179,3 +179,22 @@ def test_an_escaped_tool_error_and_the_call_that_it_leaves_unanswered_are_one_fi
     assert {one.invariant for one in found} == {"tool-errors-are-data", "valid-requests"}
     [finding] = distinct(found)
     assert (finding.invariant, finding.severity, finding.also[0]) == ("tool-errors-are-data", "high", "valid-requests")
+
+
+def test_a_cut_call_that_spoils_the_history_does_not_hide_under_an_escaped_error(searched):
+    tools = {"look": {"patch": "agent.py:look"}}
+    report = searched(KEEPS_AN_UNANSWERED_CALL, runs=1, tools=tools, script=[{"call": "look"}, {"say": "Calm."}])
+    faults = [PlannedFault("tool_error", {"tool": "look"}), PlannedFault("truncate", {"request": 1})]
+    runs = [report.scenario.run(Plan((fault,), growth=Growth(2, replies=2, keeps_going=True))) for fault in faults]
+    first, second = (breaches(run, invariants.select(["valid-requests"], {})) for run in runs)
+    assert len(first | second) == 2
+
+
+def test_errors_that_escape_from_different_lines_of_tools_are_one_finding(write_agent, searched):
+    write_agent("def bash(command):\n    open(f'/no/{command}')\n", USE, change=CATCHES_TOO_LITTLE)
+    tools = {"bash": {"patch": "agent.py:bash"}}
+    report = searched(Path("agent.py").read_text(), runs=1, tools=tools)
+    run = report.scenario.run(Plan((PlannedFault("tool_error", {"tool": "bash"}),)))
+    chosen = invariants.select(["tool-errors-are-data"], {})
+    assert len(breaches(run, chosen)) == 1
+    assert breaches(run, chosen).keys() == breaches(report.baseline, chosen).keys()

@@ -17,6 +17,9 @@ from harness.transcript.decisions import releases
 from harness.transcript.events import Raised, Received, Sent, ToolEnded, ToolStarted
 from harness.transcript.view import FINISHING_TOOL, exception_text, view
 
+ESCAPED = "escaped"
+"""The kind of breach in which the tool's own exception ended the turn."""
+
 _NOT_TOLD_OF_THE_CUT = "The model is told of a missing argument, and not that its reply was cut."
 _UNEXPECTED_ERROR = "A tool catches its usual failures, but any other error in it ends the user's turn."
 _FAILED_TO_BIND = re.compile(r"\(\) missing \d+ required")
@@ -45,7 +48,8 @@ def tool_errors_are_data(transcript: Transcript) -> Iterator[str]:
                 continue  # It may allow only so many failures.
             if raised and (got_out or turn.crash):
                 said = exception_text(raised)
-                breach = partial(Breach, f"the tool {ended.name} failed, and the agent raised {said}", request=request)
+                text = f"the tool {ended.name} failed, and the agent raised {said}"
+                breach = partial(Breach, text, kind=ESCAPED if got_out else "", request=request)
                 if ended.fault and ended.name in transcript.tools_that_expect_failures:
                     yield breach(severity="low", consequence=_UNEXPECTED_ERROR)
                 else:
