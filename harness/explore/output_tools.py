@@ -7,7 +7,7 @@ import ast
 import re
 from collections.abc import Collection, Sequence
 
-from harness.detect.source import Def, Source, last_name
+from harness.detect.source import HARMLESS_CALLS, Def, Source, called_names, last_name
 from harness.explore import scripts
 from harness.explore.probe import Probe
 from harness.model.messages import Prompt
@@ -20,7 +20,8 @@ def find(probe: Probe, prompts: Sequence[Prompt], scripted: Collection[str]) -> 
     """The tools of requests that force a call, for which the agent has no code and whose names suggest no effect.
 
     Each must also be named after a plain data class, or be forced by name. One that is forced has a name that suggests
-    output, or is called by the scenario's own script.
+    output, or is called by the scenario's own script. A data class that the script calls also counts if no call is
+    forced, and if the agent's code for it only validates the arguments.
     """
     found = set()
     for prompt in (prompt for prompt in prompts if prompt.requires_a_call):
@@ -28,7 +29,15 @@ def find(probe: Probe, prompts: Sequence[Prompt], scripted: Collection[str]) -> 
             is_forced = name == prompt.constraints.required_tool and (name in scripted or _NAMES_OUTPUT.search(name))
             if is_forced or _is_data_class(name, probe.source):
                 found.add(name)
-    return {name for name in found if not (scripts.seems_to_have_effect(name) or probe.finder.has_code_for(name))}
+    found = {name for name in found if not probe.finder.has_code_for(name)}
+    found |= {name for name in scripted if _is_data_class(name, probe.source) and _is_only_validated(name, probe)}
+    return {name for name in found if not scripts.seems_to_have_effect(name)}
+
+
+def _is_only_validated(name: str, probe: Probe) -> bool:
+    called = set(called_names(probe.finder.code_for(name)))
+    validating = {name, "model_validate", "model_validate_json"}
+    return bool(called & validating) and called <= validating | HARMLESS_CALLS
 
 
 def _is_data_class(name: str, source: Source) -> bool:

@@ -60,3 +60,21 @@ def test_a_forced_tool_with_no_code_is_called_if_the_script_calls_it(explore):
 def test_a_tool_that_may_act_is_not_called(explore, name, choice):
     with pytest.raises(harness.InvalidInput, match="forces a call, and exploration has no stand-in"):
         explore(name, choice)
+
+
+@pytest.mark.parametrize(("use", "answer"), [("str(rating.stars)", "4"), ("publish(rating)", "no call")])
+def test_a_scripted_data_class_is_called_if_its_branch_only_validates(use, answer, tmp_path):
+    branch = f"""
+    if getattr(reply.content[-1], "name", "") == "Rating":
+        rating = Rating.model_validate(reply.content[-1].input)
+        return {use}
+    return "no call"
+"""
+    source = AGENT.rpartition("\n    return ")[0] + branch + "NAME = 'Rating'\nCHOICE = {'type': 'auto'}"
+    (tmp_path / "agent.py").write_text(source)
+    data = {
+        "agent": {"entry": f"{tmp_path}/agent.py:run"},
+        "user": "Go.",
+        "script": [{"call": {"Rating": {"stars": 4}}}],
+    }
+    assert search(harness.load(data), runs=1).baseline.transcript.answer == answer
