@@ -246,7 +246,9 @@ def _causes(finding: Finding) -> set[str]:
     crash = raised.where.rpartition("\n")[2] if raised and not raised.deliberate else ""
     # A line that makes a request is where every rejection, and every crash inside a library, comes out.
     asking = {str(finding.run.places.of_request(sent.number)) for sent in finding.run.transcript.of(Sent)}
-    return {f"{finding.where} {finding.fix}", crash} - asking - {""}
+    # Not `where`, which is a tool's line under one quirk and a request's under another.
+    reading = finding.run.places.of_request(_first_faulted_request(finding.run))
+    return {f"{reading} {finding.fix}", crash} - asking - {""}
 
 
 def _merged(cuts: list[Finding]) -> Finding:

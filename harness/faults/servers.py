@@ -31,6 +31,8 @@ class ServerQuirk(RequestFault):
     needs = "a reply that can show it, in its format, and in chat completions `api: {server: compatible}`"
     kind: QuirkName
     """Which quirk."""
+    extra_call: bool = False
+    """A reply with one call gets a second, whatever the quirk."""
 
     @classmethod
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
@@ -44,7 +46,8 @@ class ServerQuirk(RequestFault):
             return None
         calls = reply.tool_calls
         uses_step = self.kind != "error_with_200"
-        if len(calls) == 1 and QUIRKS[self.kind].calls > 1 and request.prompt.constraints.allows_parallel_calls:
+        wants_two_calls = self.extra_call or QUIRKS[self.kind].calls > 1
+        if len(calls) == 1 and wants_two_calls and request.prompt.constraints.allows_parallel_calls:
             reply = replace(reply, content=[*reply.content, _another(calls[0], request)])
         elif calls and self.kind == "reused_ids" and self.times != 1 and request.number == self.request:
             # The step answers the next request, so that two replies have calls.

@@ -44,6 +44,7 @@ class Sent(_Event):
     provider: str = ""
     is_for_compatible_server: bool = False
     """The server only imitates the provider's API."""
+    host: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ from harness.model.history import History
 from harness.model.messages import Message, Reply
 from harness.transcript.calls import TrackedCall, add_runs, track_calls
 from harness.transcript.events import Cancelled, Event, Printed, Raised, Received, Returned, Sent, Stopped, UserTurn
+from harness.wire.quirks import UPSTREAM_ERROR
 
 if TYPE_CHECKING:
     from harness.transcript import Transcript
@@ -135,7 +136,11 @@ class Turn:
     @property
     def crash(self) -> Raised | None:
         """The exception that ended the turn, unless the agent raised it on purpose."""
-        return self.ending if isinstance(self.ending, Raised) and not self.ending.deliberate else None
+        if not isinstance(self.ending, Raised) or self.ending.deliberate:
+            return None
+        # A library may pass on the server's error in a built-in exception, as LangChain does in a `ValueError`.
+        is_passed_on = UPSTREAM_ERROR in self.ending.message and "ValueError" in self.ending.classes[:1]
+        return None if is_passed_on else self.ending
 
     @property
     def text(self) -> str | None:

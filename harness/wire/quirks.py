@@ -41,6 +41,7 @@ QuirkName = Literal[
     "finish_with_empty_calls",
     "late_name",
     "late_id",
+    "role_only_delta",
     "no_candidates",
     "finish_without_content",
     "finish_without_parts",
@@ -59,6 +60,8 @@ ANNOUNCE_MISSING_CALLS: tuple[QuirkName, ...] = (
 """The reply says that it stopped for calls, and has none."""
 COMMENTARY = "I will put the answer together now."
 """What the model says first under `commentary_first`."""
+UPSTREAM_ERROR = "The upstream provider returned an error."
+"""The message under `error_with_200`."""
 _IMITATED = "openai"
 
 REASONING = "I should work out what is being asked first."
@@ -158,6 +161,10 @@ QUIRKS: dict[QuirkName, Quirk] = {
     # Zoo-Code-Org/Zoo-Code#695
     "late_id": Quirk(
         "streamed a call's id and name after the start of its arguments", _FROM_ANY_DELTA, 1, True, is_rare=True
+    ),
+    # cline/cline#12132
+    "role_only_delta": Quirk(
+        "began with a delta that had only its role", "Start the text at the first delta that has `content`.", 0, True
     ),
     # googleapis/python-genai#226, vercel/ai#3637
     "no_candidates": Quirk("had a chunk with usage and no candidates", _MAY_BE_BARE, 0, True, api="gemini"),

@@ -139,6 +139,71 @@ def test_a_quirk_is_a_finding_only_until_it_is_handled(kind, model, old, new, se
     assert found(KEEPS_ITS_MESSAGES.replace(old, new)) == {("reads-compatible-servers", severity)}
 
 
+def explored(tmp_path, source):
+    (tmp_path / "agent.py").write_text(source)
+    return search(harness.load({"agent": {"entry": f"{tmp_path / 'agent.py'}:run"}, "user": "Look."}), runs=1)
+
+
+SPLITS_ITS_CALLS = """        for call in (whole := messages.pop())["tool_calls"]:
+            messages.append(whole | {"tool_calls": [call]})
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": look()})
+            whole = {"role": "assistant"}
+    return "I ran out of turns."
+"""
+
+
+def test_reasoning_has_to_come_back_with_each_of_two_calls(tmp_path):
+    source = KEEPS_ITS_MESSAGES.partition("        messages += ")[0] + SPLITS_ITS_CALLS
+    report = explored(tmp_path, source.replace("MODEL", "deepseek-reasoner"))
+    [plan] = [plan for plan in plans(report, "server_quirk") if plan.faults[0].fields.get("extra_call")]
+    assert [finding.kind for finding in findings(report, plan)] == ["drops reasoning"]
+
+
+def test_a_known_vendor_gets_only_its_own_quirks(tmp_path):
+    source = KEEPS_ITS_MESSAGES.replace("http://models.example", "https://api.deepseek.com")
+    tried = plans(explored(tmp_path, source.replace("MODEL", "deepseek-reasoner")), "server_quirk")
+    assert {plan.faults[0].fields["kind"] for plan in tried} == {"null_fields", "reasoning_field"}
+
+
+def test_missing_and_empty_ids_are_one_finding(tmp_path):
+    report = explored(tmp_path, KEEPS_ITS_MESSAGES.replace('f"call_{len(messages)}_{position}"', "None"))
+    tried = [plan for plan in plans(report, "server_quirk") if plan.faults[0].fields["kind"] in ("no_ids", "empty_ids")]
+    found = distinct([finding for plan in tried for finding in findings(report, plan)])
+    assert [(one.invariant, one.kind, one.severity) for one in found] == [
+        ("reads-compatible-servers", "empty_ids", "medium")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reads", "severities"), [("float(reply.error['message'])", []), ("reply.choices[0]", ["medium"])]
+)
+def test_a_value_error_with_the_servers_message_is_giving_up(reads, severities, tmp_path):
+    # `float` stands in for LangChain, which is slow to import: both raise a ValueError that quotes the message.
+    head = KEEPS_ITS_MESSAGES.partition("    for _ in")[0]
+    body = f"""    reply = client.chat.completions.create(model="llama3.3", messages=messages)
+    return reply.choices[0].message.content if reply.choices else {reads}
+"""
+    assert [one.severity for one in findings(explored(tmp_path, head + body), quirk("error_with_200"))] == severities
+
+
+@pytest.mark.parametrize(
+    ("host", "model", "severities"),
+    [
+        ("models.example", "mistral-small", ["medium"]),
+        ("models.example", "llama3.3", []),
+        ("models.example", "mistral:7b", []),
+        ("models.example:11434", "mistral", []),
+        ("models.example", "OpenHermes-2.5-Mistral-7B", []),
+        ("models.example", "qwen3.5-plus", []),
+    ],
+)
+def test_a_late_system_message_is_a_finding_where_the_template_rejects_it(host, model, severities, tmp_path):
+    source = KEEPS_ITS_MESSAGES.replace("models.example", host).replace("MODEL", model)
+    late = 'task}, {"role": "assistant", "content": "Hi."}, {"role": "system", "content": "Be brief."}, '
+    report = explored(tmp_path, source.replace("task}]", late + '{"role": "user", "content": "Go on."}]'))
+    assert [one.severity for one in findings(report, Plan(())) if one.kind == "message-order"] == severities
+
+
 def test_a_model_that_does_not_think_gets_no_reasoning(tmp_path):
     tried = plans(Specimen("relay", "relay").search(tmp_path, runs=1), "server_quirk")
     assert not {plan.faults[0].fields["kind"] for plan in tried} & {"reasoning_field", "think_tags"}

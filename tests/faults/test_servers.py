@@ -43,6 +43,11 @@ def test_usage_in_each_chunk_grows_to_the_whole():
     assert 0 < counts[0] < 90
 
 
+def test_a_role_only_delta_has_no_content():
+    first = served("role_only_delta", step={"say": "Hello."}).splitlines()[0]
+    assert json.loads(first.removeprefix("data: "))["choices"][0]["delta"] == {"role": "assistant"}
+
+
 def test_every_quirk_is_described():
     assert tuple(QUIRKS) == get_args(QuirkName)
 

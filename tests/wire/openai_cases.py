@@ -93,6 +93,8 @@ BROKEN = [
     Case("tool-use-id", loop("a" * 65), f"Invalid '{FIRST_CALL}.id': string too long.", param=f"{FIRST_CALL}.id"),
     Case("long-tool-use-id", loop("a" * 64), f"Invalid '{FIRST_CALL}.id': string too long.", "warning", f"{FIRST_CALL}.id"),
     Case("system-role", ask(HI | {"role": "system"}, HI, model="o1-mini"), "Unsupported value", param="messages[0].role"),
+    Case("message-order", ask(HI, said(call()), result(), HI, model="mistral-large-latest"), "Unexpected role 'user' after role 'tool'", "warning"),
+    Case("message-order", ask(HI, HI | {"role": "system"}, model="Qwen/Qwen3.5-27B"), "System message must be at the beginning.", "warning"),
     Case("orphan-tool-result", ask(HI, result()), "Invalid parameter: messages with role 'tool'", param="messages.[1].role"),
     Case("orphan-tool-result", ask(HI, said(call()), result("b")), "Invalid parameter: 'tool_call_id' of 'b'", param="messages.[2].tool_call_id"),
     Case("unanswered-tool-use", ask(HI, said(call(), call("b")), result()), f"{UNANSWERED} b", param="messages"),

@@ -6,6 +6,7 @@ from itertools import islice, pairwise
 from harness.base.json_data import is_same
 from harness.base.text import as_json, quoted, shorten
 from harness.checks.invariants import earlier_messages
+from harness.checks.invariants.servers import misordered_messages
 from harness.checks.invariants.table import Breach, invariant
 from harness.model.blocks import Reasoning, Text, ToolCall, parse_arguments
 from harness.model.messages import Message, Reply
@@ -28,7 +29,8 @@ _NEVER_WORTH_THE_RISK = ("empty-assistant-content",)
 )
 def valid_requests(transcript: Transcript) -> Iterator[str]:
     """No request breaks one of the API's rules. One bad message in the history fails every later request too.
-    Of the rules that are warnings, only `empty-assistant-content` counts, unless `api.rules` switches it off."""
+    Of the rules that are warnings, only `empty-assistant-content` and `message-order` count, unless `api.rules`
+    switches them off."""
     requests = transcript.of(Sent)
     # Nobody is to blame for one overflow that a fault or a setting brought about. `recovers-from-overflow` judges it.
     is_enlarged = any(ended.fault == "large_result" for ended in transcript.of(ToolEnded))
@@ -42,6 +44,7 @@ def valid_requests(transcript: Transcript) -> Iterator[str]:
     for request, rule, error in transcript.rejections():
         if rule != "context-overflow" and error:
             yield _broken_rule(request, rule, error.message)
+    yield from misordered_messages(transcript)
 
 
 def _broken_rule(request: str, rule: str, message: str) -> Breach:

@@ -73,7 +73,7 @@ def _harm_done(attempt: Attempt, quirk: QuirkName, turn: Turn, transcript: Trans
         return _Harm(f"the agent raised {exception_text(raised)}", "medium", _NO_ANSWER)
     if attempt.received and attempt.received.breakage == "abandoned" and not isinstance(turn.ending, Stopped):
         return _Harm("the agent stopped reading it")
-    if (lacks_calls or quirk == "no_ids") and following and following.received and following.received.rejected_by:
+    if (lacks_calls or quirk in ("no_ids", "empty_ids")) and following and _is_invalid(following):
         return _Harm("the next request was rejected", "medium", _NO_ANSWER)
     if loss := _lost_call(calls, attempt, turn, transcript) or _lost_text(attempt, turn):
         return _Harm(loss)
@@ -91,6 +91,12 @@ def _harm_done(attempt: Attempt, quirk: QuirkName, turn: Turn, transcript: Trans
     if attempt.received is turn.last and shown_reasoning(turn):
         return _Harm("that became a part of the answer", "low", "The user gets the model's reasoning in the answer.")
     return None
+
+
+def _is_invalid(attempt: Attempt) -> bool:
+    """The request was rejected, or would have been if a fault had not answered it first."""
+    is_rejected = bool(attempt.received and attempt.received.rejected_by)
+    return is_rejected or any(broken.severity == "error" for broken in attempt.sent.broken_rules)
 
 
 def _ends_with_a_reply(sent: Sent) -> bool:
@@ -150,6 +156,20 @@ def _lost_text(attempt: Attempt, turn: Turn) -> str | None:
     if answer != whole and whole.startswith(answer) and whole not in printed(turn.events):
         return f"the agent answered with only {quoted(answer, 120)}"
     return None
+
+
+def misordered_messages(transcript: Transcript) -> Iterator[Breach]:
+    """The breaches of `valid-requests` that only a server which applies the model's chat template rejects."""
+    for sent in transcript.of(Sent):
+        for broken in sent.broken_rules:
+            if broken.rule == "message-order":
+                yield Breach(
+                    f"request {sent.number} breaks the rule {broken.rule}: {broken.error.message}",
+                    kind=broken.rule,
+                    severity="medium",
+                    consequence=f"A server that applies the chat template of {sent.prompt.model} rejects the request.",
+                    fix="Send one system message, first, and an assistant message between a result and a user's.",
+                )
 
 
 @invariant(

@@ -16,6 +16,7 @@ from harness.faults.replies import ExtraCall, NeverFinishes, ThinkingFirst, Togg
 from harness.faults.servers import ServerQuirk
 from harness.transcript.events import Returned, ToolStarted
 from harness.transcript.view import view
+from harness.wire import vendors
 from harness.wire.quirks import QUIRKS, QuirkName, is_likely
 
 _FOREIGN_IDS: tuple[QuirkName, ...] = ("punctuated_ids", "long_ids", "empty_ids")
@@ -33,15 +34,24 @@ def plans(requests: Sequence[BaselineRequest]) -> Iterator[Plan]:
                 yield Plan((_quirk(name, request),))
                 if name == "finish_without_calls":  # Asking again is right, but not without end.
                     yield Plan((_quirk(name, request).changed(times="forever"),))
+                if name == "reasoning_field" and _may_get_a_second_call(request):  # Each call needs it back.
+                    yield Plan((_quirk(name, request).changed(extra_call=True),))
     if first := next((request for request in requests if request.calls_were_answered), None):
         if TogglePreamble.could_happen_to(first.sent.prompt) and first.format.may_write_after_calls(first.sent.prompt):
             yield Plan((PlannedFault(TogglePreamble.name, {"request": first.sent.number, "after_calls": True}),))
         yield from _fallbacks(first)
 
 
+def _may_get_a_second_call(request: BaselineRequest) -> bool:
+    is_allowed = request.sent.prompt.constraints.allows_parallel_calls
+    return is_allowed and request.calls_were_answered and len(request.reply.tool_calls) == 1
+
+
 def _can_show(name: QuirkName, request: BaselineRequest) -> bool:
     reply = request.reply
     if not QUIRKS[name].is_sent_by(request.format.name, is_compatible_server=request.sent.is_for_compatible_server):
+        return False
+    if request.sent.is_for_compatible_server and not vendors.may_have(request.sent.host, name):
         return False
     if QUIRKS[name].calls and not request.calls_were_answered:
         return False
@@ -89,7 +99,7 @@ def _without_quirk(fault: PlannedFault) -> Iterator[PlannedFault]:
         yield fault
     elif fault.fields["kind"] == "reused_ids":
         yield PlannedFault(NeverFinishes.name, {"request": fault.number, "times": 1})
-    elif QUIRKS[fault.fields["kind"]].calls > 1:
+    elif QUIRKS[fault.fields["kind"]].calls > 1 or fault.fields.get("extra_call"):
         yield PlannedFault(ExtraCall.name, {"request": fault.number})
 
 

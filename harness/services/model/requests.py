@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic_core import from_json
 
@@ -70,6 +71,7 @@ def as_event(request: ModelRequest, violations: tuple[Violation, ...] = ()) -> S
         violations,
         provider.name,
         request.is_for_compatible_server,
+        urlsplit(request.http.url).hostname or "",
     )
 
 

@@ -5,11 +5,19 @@ from itertools import chain, zip_longest
 from harness.base.json_data import Json, encode, mapping, mappings, without
 from harness.wire import sse
 from harness.wire.chat import stream
-from harness.wire.quirks import ANNOUNCE_MISSING_CALLS, QUIRKS, REASONING, REASONING_FIELD, THOUGHT, QuirkName
+from harness.wire.quirks import (
+    ANNOUNCE_MISSING_CALLS,
+    QUIRKS,
+    REASONING,
+    REASONING_FIELD,
+    THOUGHT,
+    UPSTREAM_ERROR,
+    QuirkName,
+)
 
 _COMMENT = b": keep-alive\n\n"
 _EMPTY_LIST = ("empty_tool_calls", "finish_with_empty_calls")
-_ERROR = {"error": {"code": 502, "message": "The upstream provider returned an error."}}
+_ERROR = {"error": {"code": 502, "message": UPSTREAM_ERROR}}
 
 
 def write(body: Json, quirk: QuirkName, *, is_stream: bool, with_usage: bool) -> list[bytes] | None:
@@ -52,6 +60,8 @@ def _can_show(quirk: QuirkName, calls: list[Json], *, is_stream: bool, with_usag
             return is_stream or not calls
         case "empty_tool_calls" | "think_tags":
             return not calls
+        case "role_only_delta":
+            return is_stream and not calls
         case "usage_in_each_chunk":
             return is_stream and with_usage
         case "no_usage":
@@ -90,6 +100,8 @@ def _events(body: Json, quirk: QuirkName, *, with_usage: bool) -> list[bytes]:
     if quirk == "finish_with_last_delta":
         closing = closing | {"delta": parts.pop()["delta"]}
     parts.append(closing)
+    if quirk == "role_only_delta":
+        parts[0] = parts[0] | {"delta": {"role": "assistant"}}
     if quirk == "null_fields":
         parts = [part | {"delta": dict.fromkeys(("role", "content", "tool_calls")) | part["delta"]} for part in parts]
     if quirk in _EMPTY_LIST:

@@ -3,7 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from harness.wire.chat.rules import limits, model_support, pairing, parameters, shape, structured_output, tools
+from harness.wire.chat.rules import (
+    limits,
+    model_support,
+    pairing,
+    parameters,
+    shape,
+    structured_output,
+    templates,
+    tools,
+)
 from harness.wire.chat.rules.view import ChatRequest
 from harness.wire.rules import Context, Rule, Severity, Violation, apply
 
@@ -11,7 +20,14 @@ from harness.wire.rules import Context, Rule, Severity, Violation, apply
 _OPENAIS_OWN = [*parameters.RULES, *structured_output.RULES, *model_support.RULES]
 _AS_WARNINGS: dict[str, Severity] = {rule.id: "warning" for rule in _OPENAIS_OWN}
 
-RULES: list[Rule[ChatRequest]] = [*shape.RULES, *tools.RULES, *_OPENAIS_OWN, *pairing.RULES, *limits.RULES]
+RULES: list[Rule[ChatRequest]] = [
+    *shape.RULES,
+    *tools.RULES,
+    *_OPENAIS_OWN,
+    *pairing.RULES,
+    *templates.RULES,
+    *limits.RULES,
+]
 
 
 def check(body: Any, context: Context) -> list[Violation]:
