@@ -111,3 +111,38 @@ def test_messages_that_no_summary_was_shown(tmp_path, edits, long_from, expected
     breach = INVARIANTS["compaction-loses-nothing"].first_breach(transcript)
     assert len(transcript.replies) > 12
     assert expected in breach if expected else breach is None
+
+
+SYSTEM = 'f"Be brief. Summary: {summary}"'
+USUAL = '"You review code and change nothing."'
+NOTES_FACTS = "    if summary:\n        ask([{'role': 'user', 'content': 'List the facts.'}])\n    turn = ["
+PROMPTS = {
+    "the default mode": (f'"Make the edits asked for." if summary else {USUAL}', "", True),
+    "the summary in its place": (f'f"So far: {{summary}}" if summary else {USUAL}', "", True),
+    "the summary after it": (f"{USUAL} + summary", "", False),
+    "another wording": (f'"You review the code, and change nothing." if summary else {USUAL}', "", False),
+    "a template": (
+        f'f"Go on as a critic, from these notes of earlier work: {{summary}}" if summary else {USUAL}',
+        "",
+        False,
+    ),
+    "a prompt for each stage": (
+        '["Greet the visitor.", "Ask for a name.", "Find their order."][len(turns) % 3]',
+        "",
+        False,
+    ),
+    "other work comes first": (USUAL, NOTES_FACTS, False),
+}
+
+
+@pytest.mark.parametrize(("prompt", "before", "is_lost"), PROMPTS.values(), ids=PROMPTS)
+def test_the_system_prompt_after_a_summary(tmp_path, prompt, before, is_lost):
+    source = AGENT.replace(SYSTEM, prompt).replace("    turn = [", before or "    turn = [")
+    (tmp_path / "agent.py").write_text(source)
+    data = {"user": "Is the shop open?", "script": [{"say": "Nothing much is new.", "times": "forever"}]}
+    data |= Growth(rounds=5, replies=1, is_numbered=True).applied_to(data)
+    data["script"] = [step | {"optional": True} for step in data["script"]]
+    transcript = harness.load(data | {"agent": {"entry": f"{tmp_path}/agent.py:run"}}).run().transcript
+    breach = INVARIANTS["compaction-loses-nothing"].first_breach(transcript)
+    assert len(transcript.replies) > 5
+    assert bool(breach and breach.kind == "system prompt") == is_lost

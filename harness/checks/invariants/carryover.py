@@ -78,7 +78,7 @@ def _repeats(turns: list[Turn]) -> Iterator[tuple[Turn, Turn]]:
     """Pairs each undisturbed turn with the first one in which the user said the same, but for numbers."""
     firsts: dict[str, Turn] = {}
     for turn in filter(_is_undisturbed, turns):
-        question = _without_numbers(turn)
+        question = without_numbers(turn)
         if question in firsts:
             if not _may_be_a_decision(turn, turns):
                 yield firsts[question], turn
@@ -86,7 +86,7 @@ def _repeats(turns: list[Turn]) -> Iterator[tuple[Turn, Turn]]:
             firsts[question] = turn
 
 
-def _without_numbers(turn: Turn) -> str:
+def without_numbers(turn: Turn) -> str:
     return re.sub(r"\d", "", question_of(turn))
 
 
@@ -189,7 +189,7 @@ def _earlier_answers(turns: list[Turn]) -> Iterator[Breach]:
 def _may_be_cached(earlier: Turn, turn: Turn) -> bool:
     """Whether a like question ended at another stage, as when a router's reply leads to a stored answer."""
     stages = [one.attempts[-1].sent.prompt.instructions for one in (earlier, turn) if one.attempts]
-    return _without_numbers(earlier) == _without_numbers(turn) and stages[0] != stages[-1]
+    return without_numbers(earlier) == without_numbers(turn) and stages[0] != stages[-1]
 
 
 def _stale_results(transcript: Transcript) -> Iterator[Breach]:
@@ -230,7 +230,7 @@ def _growing_prompt(turns: list[Turn]) -> Iterator[Breach]:
     first = openings[0]
     lines = text_of(first.prompt.instructions, "\n").splitlines()
     wanted = [line.strip() for line in lines if len(line.strip()) >= _SHORTEST_LINE]
-    systems = [_system_text(sent) for sent in openings[:_COPIES]]
+    systems = [system_text(sent) for sent in openings[:_COPIES]]
     instructions = [text_of(sent.prompt.instructions, "\n") for sent in openings[:_COPIES]]
     # Each turn may add a system message with retrieved text under one heading, so only the opening line counts there.
     counted = {}
@@ -250,6 +250,6 @@ def _growing_prompt(turns: list[Turn]) -> Iterator[Breach]:
             )
 
 
-def _system_text(sent: Sent) -> str:
+def system_text(sent: Sent) -> str:
     later = (message.text for message in sent.history.messages() if message.role in ("system", "developer"))
     return "\n".join([text_of(sent.prompt.instructions, "\n"), *later])

@@ -9,6 +9,7 @@ from itertools import groupby
 from harness.base.json_data import decode
 from harness.base.text import quoted
 from harness.checks.invariants.context import SIZE_FAULTS
+from harness.checks.invariants.replaced_prompts import replaced_prompts
 from harness.checks.invariants.table import Breach, invariant, only_explored
 from harness.checks.invariants.traces import Contents, is_in, letters, question_of, trace_of
 from harness.model import tokens
@@ -165,7 +166,7 @@ def _own_words(sent: Sent) -> str:
 @only_explored
 def compaction_loses_nothing(transcript: Transcript) -> Iterator[str]:
     """An agent that summarises its history drops a message of the user's only for a whole summary that was made from
-    it, and keeps that summary. It does not need a new summary on every turn."""
+    it, and keeps that summary and its system prompt. It does not need a new summary on every turn."""
     turns = [turn for turn in view(transcript).turns if question_of(turn)]
     # A turn without a request may be a command that clears the history.
     turns = turns[: next((index for index, turn in enumerate(turns) if not turn.attempts), None)]
@@ -174,6 +175,7 @@ def compaction_loses_nothing(transcript: Transcript) -> Iterator[str]:
     conversation = _Conversation(turns)
     if not conversation.asking:
         return
+    yield from replaced_prompts(turns, {one.number for one in conversation.asking})
     is_enlarged = any(getattr(event, "fault", None) in SIZE_FAULTS for event in transcript.events)
     if not all(one.can_be_followed for one in conversation.summaries):
         return
