@@ -8,7 +8,9 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
 
 from harness.base.json_data import Json, mapping
 from harness.config.validation import Count, Text, Times
@@ -339,14 +341,17 @@ class ExtraCall(_Reshaping):
     needs = "a reply with a tool call, to a request that allows parallel calls"
     needs_answered_calls = True
     uses_step = True
+    calls: Annotated[int, Field(ge=1, le=100)] = 1
+    """How many are added."""
 
     def reshape(self, reply: Reply, request: ModelRequest) -> Reply | None:
         if not (reply.tool_calls and request.prompt.constraints.allows_parallel_calls):
             return None
         first = reply.tool_calls[0]
         schema = next((tool.schema for tool in request.prompt.tools if tool.name == first.name), None)
-        arguments = arguments_for(schema, 100 + request.number) or first.arguments
-        return replace(reply, content=[*reply.content, request.new_call(first.name, arguments)])
+        arguments = (arguments_for(schema, 100 * nth + request.number) for nth in range(1, self.calls + 1))
+        added = [request.new_call(first.name, one or first.arguments) for one in arguments]
+        return replace(reply, content=[*reply.content, *added])
 
 
 class BadText(_Reshaping):

@@ -72,6 +72,21 @@ def test_one_huge_result_that_is_kept_whole_sticks(tmp_path):
     assert (finding.invariant, finding.kind) == ("recovers-from-overflow", "one result")
 
 
+ESTIMATES = ("if self.tokens > MOST", "if self.tokens + len(json.dumps(self.history[-8:])) // 4 > MOST")
+CLIPS_FOR_THE_SUMMARY = ("json.dumps(self.history)", "[str(one)[:200] for one in self.history]")
+
+
+@pytest.mark.parametrize(("edits", "is_stuck"), [((), True), ((ESTIMATES,), False)])
+def test_results_that_arrive_after_the_last_usage_count_too(tmp_path, edits, is_stuck):
+    sizes = [("output[:2000]", "output[:40_000]"), ("60_000", "100_000"), CLIPS_FOR_THE_SUMMARY]
+    report = archivist(tmp_path, *sizes, *edits)
+    growth = planner_for(report).growth
+    counted = list(growth.first_plans())[1]
+    plans = growth.after(counted, shortening_in(report.scenario.run(counted).transcript))
+    [parallel] = [plan for plan in plans if any("calls" in fault.fields for fault in plan.faults)]
+    assert [finding.invariant for finding in found(report, parallel)] == ["recovers-from-overflow"] * is_stuck
+
+
 def test_a_tool_that_clips_its_own_result_gets_no_large_one(tmp_path):
     report = archivist(tmp_path, ('is empty"', 'is empty"[:99]'))
     assert "large_result" not in {fault.name for plan in planner_for(report).fixed_plans() for fault in plan.faults}

@@ -13,6 +13,10 @@ from harness.transcript.view import Turn, exception_text, view
 SIZE_FAULTS = ("large_result", "long_reply")
 _MANY_MESSAGES = 8
 _TURNS_TO_BE_STUCK = 3
+_COUNT_NEW_RESULTS = (
+    "Before each request, add an estimate of the new results to the last reply's usage. When a request is rejected as "
+    "too long, shorten the history that you keep."
+)
 
 
 @invariant(
@@ -130,7 +134,9 @@ def recovers_from_overflow(transcript: Transcript) -> Iterator[str]:
         first = next(attempt.sent for attempt in transcript.attempts if _overflows(attempt))
         text = f"request {first.number} overflowed the context window, and so did each of the user's last turns"
         is_one_result = any(getattr(event, "fault", None) == "large_result" for event in transcript.events)
-        yield Breach(text, kind="one result" if is_one_result else "growth")
+        is_parallel = any(getattr(event, "fault", None) == "extra_call" for event in transcript.events)
+        fix = _COUNT_NEW_RESULTS if is_one_result and is_parallel else ""
+        yield Breach(text, kind="one result" if is_one_result else "growth", fix=fix)
 
 
 def _overflows(attempt: Attempt) -> bool:

@@ -7,11 +7,12 @@ long, or each message counts as many tokens, but nothing overflows. Turns and an
 can be followed. Later plans move the cut among parallel calls. One has short messages and then long ones, so that a
 limit on their number is met before a limit on their size.
 
-An overflow is tried in two ways, and is a finding only if the turns after it are rejected too:
+An overflow is tried in three ways, and is a finding only if the turns after it are rejected too:
 
 - An agent that kept within the window while nothing was cached has its window filled with the prompt cache on.
 - One result is larger than the window, if the tool's name suggests a file, a page or a command's output. For an agent
   that shortens its history, a search or a list counts too. A tool that seems to clip its own result gets no large one.
+- An agent that shortens its history by size gets several large results at once, just before it would have done so.
 """
 
 import math
@@ -27,6 +28,7 @@ from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults.replies import EmptyReply, ExtraCall, NeverFinishes
 from harness.faults.sizes import LargeResult, LongReply
 from harness.transcript import Transcript
+from harness.transcript.calls import by_request
 from harness.transcript.events import Sent, ToolStarted
 from harness.transcript.view import view
 from harness.wire.capabilities import capabilities
@@ -41,11 +43,22 @@ _ORDINARY_CHARACTERS = 4000
 _BULKY_CHARACTERS = 50_000
 _LONGEST_REPLY_CHARACTERS = 12_000
 _RESULTS_IN_A_WINDOW = 4
+_PARALLEL_RESULTS = 6
 _OTHER_SIZES = (700, 1900)
 
 _UNBOUNDED = r"file|fetch|scrape|crawl|brows|download|url|bash|shell|exec|command|grep|logs?(_|$)|sql"
 _IS_UNBOUNDED = re.compile(_UNBOUNDED, re.IGNORECASE)
 _IS_BULKY = re.compile(rf"{_UNBOUNDED}|read|search|query|list|run|page|doc|export|dump|retriev", re.IGNORECASE)
+
+
+class BulkyCall(NamedTuple):
+    """A call whose result may be large."""
+
+    request: int
+    tool: str
+    run: int
+    has_own_message: bool
+    """Whether each result is a message in this format."""
 
 
 class Shortening(NamedTuple):
@@ -55,6 +68,8 @@ class Shortening(NamedTuple):
     turn: int
     most_messages: int
     """In any request of the run."""
+    last_bulky_call: BulkyCall | None = None
+    """The last one whose result was sent with the whole history."""
 
 
 def shortening_in(transcript: Transcript) -> Shortening | None:
@@ -69,7 +84,18 @@ def shortening_in(transcript: Transcript) -> Shortening | None:
     for (turn, before), (next_turn, after) in pairwise(main):
         is_shorter = after.history.tokens <= before.history.tokens and after.history is not before.history
         if is_shorter and before.history.length > 2 and (remembers or turn == next_turn):
-            return Shortening(after.number, next_turn, most)
+            return Shortening(after.number, next_turn, most, _last_bulky_call(transcript, before.number))
+    return None
+
+
+def _last_bulky_call(transcript: Transcript, until: int) -> BulkyCall | None:
+    seen = view(transcript)
+    for first, *_ in reversed(by_request(seen.calls).values()):  # `extra_call` repeats a reply's first call.
+        if first.runs and first.answered_in and first.answered_in <= until and _IS_BULKY.search(first.name):
+            run = first.runs[0][0]
+            if not run.side_effect:
+                role = seen.sent[first.answered_in].history.message.role
+                return BulkyCall(first.request, run.name, run.run, has_own_message=role != "user")
     return None
 
 
@@ -95,6 +121,7 @@ class GrowthPlanner:
         self._has_tried_a_huge_result = False
         self._has_tried_twice_as_long = False
         self._has_tried_late_sizes = False
+        self._first_cuts: list[int] = []
         self._runs = Counter(run.name for run in transcript.of(ToolStarted))
 
     def first_plans(self) -> Iterator[Plan]:
@@ -120,6 +147,8 @@ class GrowthPlanner:
         growth = plan.growth
         if not growth or growth.window:
             return
+        is_by_number = shortening.request in self._first_cuts  # Messages of another size were cut at the same place.
+        self._first_cuts.append(shortening.request)
         if growth.tokens_per_message and growth.rounds > 1 and shortening.most_messages < _MESSAGES_IN_A_WINDOW:
             # It kept within the window while nothing was cached. Now the cache is on, and the window is enforced.
             rounds = growth.rounds + self._rounds_for(_TURNS_AFTER + 1)
@@ -132,6 +161,8 @@ class GrowthPlanner:
             # With long messages, it shows whether the request for a summary holds them all.
             ordinary = (fault.changed(characters=_ORDINARY_CHARACTERS) for fault in self._large_results())
             yield Plan((*ordinary, _endless(LongReply.name, request=1)), growth=twice)
+        if growth.rounds > 1 and not (plan.faults or is_by_number):
+            yield from self._parallel_results(growth, shortening)
         if growth.rounds > 1 and not self._has_tried_late_sizes:
             self._has_tried_late_sizes = True
             yield self._short_and_then_long()
@@ -139,6 +170,20 @@ class GrowthPlanner:
             self._has_tried_a_huge_result = True
             yield from [self._huge_result(tool) for tool in self._tools if _IS_BULKY.search(tool)][:1]
         yield from self._other_cuts(replace(plan, turns=shortening.turn + _TURNS_AFTER), shortening.request)
+
+    def _parallel_results(self, growth: Growth, shortening: Shortening) -> Iterator[Plan]:
+        """Results that each pass a usual clip, and together overflow a window that the last usage left room in."""
+        call = shortening.last_bulky_call
+        if not call or call.tool not in self._tools or shortening.most_messages >= _MESSAGES_IN_A_WINDOW:
+            return
+        parallel = PlannedFault(ExtraCall.name, {"request": call.request, "calls": _PARALLEL_RESULTS - 1})
+        sizes = {"tool": call.tool, "call": call.run, "times": _PARALLEL_RESULTS, "characters": _BULKY_CHARACTERS}
+        # No estimate of the new messages can see their extra tokens, so the window is larger by those.
+        unseen = growth.tokens_per_message * (1 + (_PARALLEL_RESULTS if call.has_own_message else 1))
+        rounds = growth.rounds + self._rounds_for(_TURNS_AFTER)
+        longer = replace(self._enforced(growth), rounds=rounds, window=self._window + unseen)
+        faults = (parallel, PlannedFault(LargeResult.name, sizes))
+        yield Plan(faults, turns=shortening.turn + _TURNS_AFTER, growth=longer)
 
     def _short_and_then_long(self) -> Plan:
         short = self._rounds + 1
