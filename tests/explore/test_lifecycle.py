@@ -8,7 +8,8 @@ import pytest
 import harness
 from harness.checks import invariants
 from harness.explore.findings import breaches
-from harness.explore.planning import approvals, lifecycle
+from harness.explore.planning import approvals, lifecycle, second_messages
+from harness.explore.planning.dialogues import dialogues_in
 from harness.explore.planning.plans import Planner
 from harness.launch.web_request import WebRequest
 from harness.transcript.decisions import is_consent, is_refusal
@@ -108,6 +109,45 @@ def test_two_requests_with_one_cookie(guard, expected, tmp_path):
     user = [{"post": "/chat", "json": {"text": "Where is my order?"}}]
     scenario = harness.load({"agent": {"asgi": f"{tmp_path}/api.py:app"}, "user": user, "script": [{"say": "Here."}]})
     assert found_in(search(scenario, runs=1)) == (2, expected)
+
+
+WITH_A_TOOL = """
+import asyncio, contextlib, json
+import anthropic
+client = anthropic.AsyncAnthropic()
+messages, lock = [], asyncio.Lock()
+TOOLS = [{"name": "find", "input_schema": {"type": "object"}}]
+async def find(): ...
+async def app(scope, receive, send):
+    if scope["type"] != "http":
+        return
+    content = json.loads((await receive())["body"])["text"]
+    async with GUARD:
+        while content:
+            messages.append({"role": "user", "content": content})
+            reply = await client.messages.create(model="claude-sonnet-5", max_tokens=99, messages=messages, tools=TOOLS)
+            messages.append({"role": "assistant", "content": reply.content})
+            calls = [block for block in reply.content if block.type == "tool_use"]
+            content = [{"type": "tool_result", "tool_use_id": call.id, "content": await find()} for call in calls]
+    await send({"type": "http.response.start", "status": 200, "headers": []})
+    await send({"type": "http.response.body", "body": reply.content[0].text.encode()})
+"""
+
+
+@pytest.mark.parametrize(("guard", "is_broken"), [("lock", False), ("contextlib.nullcontext()", True)])
+def test_a_second_request_comes_while_the_tool_of_a_later_turn_runs(guard, is_broken, tmp_path):
+    (tmp_path / "api.py").write_text(WITH_A_TOOL.replace("GUARD", guard))
+    user = [{"post": "/chat", "json": {"text": text}} for text in ("Good morning.", "Where is my order?")]
+    script = [{"say": "Hello."}, {"call": "find"}, {"say": "Here."}]
+    report = search(harness.load({"agent": {"asgi": f"{tmp_path}/api.py:app"}, "user": user, "script": script}), runs=1)
+    *_, plan = second_messages.plans(report.scenario, next(dialogues_in(report.scenario, report.baseline)))
+    run = report.scenario.run(plan)
+    names = [
+        type(event).__name__ for event in run.transcript.events if type(event).__name__.startswith(("Tool", "User"))
+    ]
+    assert names[4:8] == ["UserTurn", "ToolStarted", "UserTurn", "ToolEnded"]
+    found = {one.invariant for one in breaches(run, invariants.select("all", {})).values()}
+    assert ("keeps-overlapping-messages" in found, bool(found)) == (is_broken, is_broken)
 
 
 @pytest.mark.parametrize(
