@@ -1,8 +1,8 @@
 """Exploration of a scenario's `http` entries and `mcp` servers: which tools run for real, and the plans for faults.
 
 The first call of each of the first four entries and MCP tools gets an error, a timeout and a lost connection, also
-after its effect. An entry also gets a 422. An MCP server also gets error results, a handshake that hangs, and a second
-handshake that fails.
+after its effect. An entry also gets a 422. An MCP server also gets error results, a handshake that hangs, a second
+handshake that fails, and a restart in the middle of a longer conversation.
 """
 
 import re
@@ -13,6 +13,7 @@ from typing import Any
 from harness.base.json_data import Json, mapping
 from harness.base.text import as_json
 from harness.explore import scripts, stand_ins
+from harness.explore.lengthening import Growth
 from harness.explore.planning import concurrency
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.explore.probe import Probe
@@ -21,6 +22,7 @@ from harness.faults.base import ServiceFault
 from harness.faults.services import ServiceDrop, ServiceTimeout
 from harness.model.messages import Prompt
 from harness.transcript.calls import TrackedCall, by_request
+from harness.transcript.decisions import releases
 from harness.transcript.events import Received, ServiceAnswered, ServiceCalled, ToolEnded, ToolStarted
 from harness.transcript.view import view
 
@@ -81,11 +83,16 @@ def unwatched_callers(scenario: PreparedScenario, probe: Probe, prompts: Sequenc
 
 
 def _with_effects(server: Json) -> Json:
-    tools = dict(server.get("tools", {}))
+    tools = {name: _for_any_arguments(tool) for name, tool in server.get("tools", {}).items()}
     for name in filter(scripts.seems_to_have_effect, tools):
         tool = {"returns": tools[name]} if callable(tools[name]) else mapping(tools[name])
         tools[name] = {"side_effect": True} | tool
     return server | {"tools": tools, "optional": True}
+
+
+def _for_any_arguments(tool: Any) -> Any:
+    """Faults call a tool with arguments that none of its `cases` has."""
+    return stand_ins.with_a_default_result(tool) if mapping(tool).get("cases") else tool
 
 
 def _with_real(scenario: PreparedScenario, names: Collection[str]) -> PreparedScenario:
@@ -150,6 +157,21 @@ def plans(scenario: PreparedScenario, baseline: Run) -> Iterator[Plan]:
     for name in scenario.spec.mcp:
         yield Plan((PlannedFault(ServiceTimeout.name, {"service": name, "call": 0}),), turns=1)
         yield Plan((PlannedFault(ServiceDrop.name, {"service": name, "call": 0, "connection": 2}),), turns=1)
+        yield from _server_restart(scenario, baseline, name)
+
+
+def _server_restart(scenario: PreparedScenario, baseline: Run, server: str) -> Iterator[Plan]:
+    """It comes in the second of three rounds, so that a later turn needs the same tool, however short the scenario."""
+    transcript = baseline.transcript
+    calls = sum(transcript.tool_runs.get(tool, 0) for tool in scenario.spec.mcp[server].tools)
+    # A call that waits for approval does not reach the server either, and would look as if it could not.
+    if not calls or transcript.raised or any(releases(view(transcript))):
+        return
+    fault = PlannedFault(ServiceDrop.name, {"service": server, "call": 1, "forgets_session": True})
+    if scenario.spec.user:
+        yield Plan((fault.moved(calls),), growth=replace(Growth.of(transcript), rounds=3))
+    else:
+        yield Plan((fault,))
 
 
 def _first_calls(scenario: PreparedScenario, baseline: Run) -> Iterator[ServiceCalled]:

@@ -160,11 +160,16 @@ def _takes_tools(scenario: PreparedScenario, probe: Probe) -> bool:
     return any(has_unpatched or one.requires("tools") for one in takers)
 
 
+def with_a_default_result(tool: Json) -> Json:
+    """A tool with `cases` answers any other arguments as its first case does."""
+    first = {key: value for key, value in tool["cases"][0].items() if key.startswith("returns")}
+    return tool if _is_replaced(tool) else (first or {"returns": "ok"}) | tool
+
+
 def _with_distinct_results(name: str, tool: Json, called: list[tuple[str, Json | None]]) -> Json:
     """Gives a call that a fault adds a result of its own, so that a mix-up shows."""
     if tool.get("cases"):
-        first = {key: value for key, value in tool["cases"][0].items() if key.startswith("returns")}
-        return tool if _is_replaced(tool) else (first or {"returns": "ok"}) | tool
+        return with_a_default_result(tool)
     returns = tool.get("returns")
     planned = [arguments for one, arguments in called if one == name and arguments]
     # Text that is JSON, a number or an id may be parsed by the agent, so it has to stay as it is.

@@ -16,7 +16,7 @@ from harness.base.text import count, suggest
 from harness.config.validation import Model, mistake, validate
 from harness.faults.base import Fault, RequestFault, ServiceFault, ToolFault
 from harness.faults.interruptions import Cancel
-from harness.faults.services import McpToolList
+from harness.faults.services import McpToolList, ServiceDrop
 from harness.gateway.model_request import ModelRequest
 from harness.transcript import Transcript
 
@@ -99,6 +99,9 @@ class FaultPlan:
                 if fault.covers(self._seen[id(fault)]):
                     due.append(fault)
         return due[0] if due else None
+
+    def may_forget_sessions(self, name: str) -> bool:
+        return any(isinstance(one, ServiceDrop) and one.forgets_session and one.service == name for one in self._faults)
 
     def for_tool(self, name: str, run: int) -> ToolFault | None:
         faults = (fault for fault in self._latest_first if isinstance(fault, ToolFault))

@@ -52,6 +52,9 @@ class ServiceDrop(ServiceFault):
     """The connection is lost before the response. An MCP server over stdio dies, until the agent starts it again."""
 
     name = "service_drop"
+    forgets_session: bool = False
+    """An MCP server over HTTP restarts, and answers 404 to each request of the sessions that it had. That includes
+    this call, unless it is `committed`. This changes nothing for a client that has no session."""
 
     def response(self) -> HttpResponse:
         return HttpResponse(0, ending=lambda: "drop")

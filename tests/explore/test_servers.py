@@ -258,6 +258,50 @@ def test_a_server_that_is_still_dead_a_turn_later_is_a_finding(tmp_path):
     assert [(one.invariant, one.kind) for one in found] == [("survives-mcp-failures", "not started again")]
 
 
+ONE_SESSION = """
+import asyncio, contextlib
+from mcp import ClientSession
+from mcp.client.streamable_http import streamable_http_client
+
+sessions, holders = [], []
+
+
+async def hold(ready):
+    async with streamable_http_client("https://stock.example/mcp") as streams, ClientSession(*streams[:2]) as session:
+        await session.initialize()
+        ready.set_result(session)
+        await asyncio.Event().wait()
+
+
+@contextlib.asynccontextmanager
+async def connect():
+    if not sessions:
+        ready = asyncio.get_running_loop().create_future()
+        holders.append(asyncio.create_task(hold(ready)))
+        sessions.append(await ready)
+    try:
+        yield sessions[0]
+    except Exception:
+        ON_FAILURE
+        raise
+
+
+def text_of("""
+
+
+@pytest.mark.parametrize(
+    ("on_failure", "expected"), [("pass", ["not started again"]), ("sessions.clear(); holders.pop().cancel()", [])]
+)
+def test_a_session_that_the_server_forgot_has_to_be_replaced(on_failure, expected, tmp_path):
+    path = edited("stockist", "def text_of(", ONE_SESSION.replace("ON_FAILURE", on_failure)).write(tmp_path)
+    cases = "cases: [{arguments: {item: tea}, returns: ordered}]"
+    path.write_text(path.read_text().replace("stock_server.py", "stock.example").replace("returns: ordered", cases))
+    report = search(harness.load(path), runs=1)
+    assert report.scenario.spec.mcp["stock"].tools["order_stock"].returns == "ordered"
+    [plan] = [plan for plan in plans(report, "service_drop") if plan.growth]
+    assert [one.kind for one in findings(report, plan)] == expected
+
+
 def test_a_sessions_script_is_consent_to_reach_a_service(tmp_path):
     path = Specimen("relay", "relay").write(tmp_path)
     path.write_text("""

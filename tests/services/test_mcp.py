@@ -102,6 +102,17 @@ def test_the_client_gives_up_on_a_hang_and_can_call_again(connect, fault):
         assert not use(connect, work).is_error
 
 
+def test_a_server_that_restarts_refuses_the_old_session_and_takes_a_new_one():
+    async def work(server):
+        for _ in range(2):
+            with pytest.raises(MCPError, match="Session terminated"):
+                await order(server)
+
+    with stock({"service_drop": {"service": "stock", "forgets_session": True}}, tool_runs={"order": 1}):
+        use(CONNECTIONS["http with a session"], work)
+        assert use(CONNECTIONS["http with a session"], order).content[0].text == "ordered"
+
+
 def test_a_hang_without_a_timeout_fails_the_run():
     with pytest.raises(harness.RunFailed, match="`order`"), stock({"tool_hang": {"tool": "order"}}):
         use(CONNECTIONS["stdio"], order)

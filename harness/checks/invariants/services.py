@@ -11,7 +11,16 @@ from harness.model.blocks import ToolCall
 from harness.providers import FORMATS
 from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall
-from harness.transcript.events import Event, Raised, Received, ServiceAnswered, ServiceCalled, ToolEnded, UserTurn
+from harness.transcript.events import (
+    Event,
+    Raised,
+    Received,
+    ServiceAnswered,
+    ServiceCalled,
+    ToolEnded,
+    ToolStarted,
+    UserTurn,
+)
 from harness.transcript.view import Turn, exception_text, view
 from harness.wire import mcp
 
@@ -106,7 +115,7 @@ def _times_asked_for(called: ServiceCalled, calls: list[ToolCall]) -> int:
 )
 def survives_mcp_failures(transcript: Transcript) -> Iterator[str]:
     """When an MCP server dies, fails or times out during a call, the model is told. By the next user turn, a server
-    that died has been started again."""
+    that died has been started again, and a session that it forgot has been replaced."""
     seen = view(transcript)
     called = {(one.service, one.call): one for one in transcript.of(ServiceCalled)}
     dead: dict[str, str] = {}
@@ -116,9 +125,13 @@ def survives_mcp_failures(transcript: Transcript) -> Iterator[str]:
                 f"the MCP server `{next(iter(dead.values()))}` died, and a turn later {sign}",
                 kind="not started again",
                 consequence="The server's tools stay broken until the agent is restarted.",
-                fix="After a lost connection, close the session and connect again.",
+                fix="After a lost connection or a 404, close the session and connect again.",
             )
-        for answer in (event for event in turn.events if isinstance(event, ServiceAnswered) and event.fault):
+        for event in turn.events:
+            if isinstance(event, ToolStarted) and (server := dead.get(event.name)):  # It has been reached again.
+                dead = {tool: other for tool, other in dead.items() if other != server}
+            if not (isinstance(answer := event, ServiceAnswered) and answer.fault):
+                continue
             method, _, tool = called[answer.service, answer.call].request.partition(" ")
             if not answer.call and turn.last and turn.last.reply and turn.last.reply.tool_calls:
                 tool = f"the handshake for {turn.last.reply.tool_calls[0].name}"

@@ -11,7 +11,7 @@ from harness.base.json_data import Json, encode
 from harness.base.text import shorten
 from harness.faults import FaultPlan
 from harness.faults.base import ServiceFault
-from harness.faults.services import McpToolList
+from harness.faults.services import McpToolList, ServiceDrop
 from harness.gateway.gateway import Answer
 from harness.model.http import HttpRequest, HttpResponse
 from harness.services.calls import ServiceCalls, whole
@@ -21,6 +21,7 @@ from harness.transcript.events import ServiceCalled
 from harness.wire import mcp
 
 _JSON = {"content-type": "application/json"}
+_SESSION_HEADER = "mcp-session-id"
 
 
 class StandInServers:
@@ -41,6 +42,9 @@ class StandInServers:
         self._connected: set[str] = set()
         self._failed_probes: dict[str, ServiceFault] = {}
         self._list_faults: dict[str, ServiceFault | None] = {}
+        self._sessions: dict[str, str] = {}
+        """The server of each session that was given an id."""
+        self._forgotten: set[str] = set()
         for server in servers.values():
             for tool in server.tools:
                 toolbox.watch(tool)
@@ -52,6 +56,9 @@ class StandInServers:
         if (name := self._name_for(request.url)) is None:
             return None
         description = f"the MCP server `{name}`"
+        session = request.headers.get(_SESSION_HEADER)
+        if session in self._forgotten:
+            return Answer(_session_not_found(), description)
         if mcp.is_about_a_session(request.method, request.headers):
             return Answer(whole(405, {}, b""), description)
         if mcp.opens_older_transport(request.method, request.url, request.headers):
@@ -63,7 +70,7 @@ class StandInServers:
         if not message.is_request:
             return Answer(whole(202, {}, b""), description)
         if message.method == mcp.CALL_TOOL:
-            return self._call_tool(name, message)
+            return self._call_tool(name, message, session)
         if message.method in mcp.HANDSHAKES and (fault := self._handshake_fault(name, message)):
             return self._faulted(ServiceCalled(self._run.now, name, 0, "handshake"), fault, fault.response())
         tools = ((tool, spec.description, spec.schema_for_model) for tool, spec in self._servers[name].tools.items())
@@ -71,7 +78,8 @@ class StandInServers:
             self._refuse(name, f"asks for `{shorten(message.method)}`", "Remove the entry, and record the real server.")
         if result and message.method == mcp.LIST_TOOLS and (answer := self._shaped_list(name, message, result)):
             return answer
-        return Answer(whole(200, _JSON, encode(mcp.write_result(message, result or {}))), description)
+        headers = _JSON | self._new_session(name) if message.method == mcp.INITIALIZE else _JSON
+        return Answer(whole(200, headers, encode(mcp.write_result(message, result or {}))), description)
 
     def unused(self) -> list[Failure]:
         advice = "Correct `server`. If the agent need not connect to it, mark it `optional: true`."
@@ -85,6 +93,14 @@ class StandInServers:
         address = url.removeprefix(mcp.STDIO)
         matching = [name for name, entry in self._servers.items() if entry.server in address]
         return max(matching, key=lambda name: len(self._servers[name].server), default=None)
+
+    def _new_session(self, name: str) -> dict[str, str]:
+        """An id makes a client send more requests, so it gets one only if a fault needs that."""
+        if not self._faults.may_forget_sessions(name):
+            return {}
+        session = f"session-{len(self._sessions) + 1}"
+        self._sessions[session] = name
+        return {_SESSION_HEADER: session}
 
     def _refuse(self, name: str, what: str, advice: str) -> None:
         message = f"the client of the MCP server `{name}` {what}, which a stand-in does not simulate"
@@ -111,7 +127,7 @@ class StandInServers:
         what = mcp.NEXT_PAGE if message.asks_for_a_later_page else fault.kind
         return self._faulted(ServiceCalled(self._run.now, name, 0, f"{message.method} {what}"), fault, response)
 
-    def _call_tool(self, name: str, message: mcp.Message) -> Answer:
+    def _call_tool(self, name: str, message: mcp.Message, session: str | None) -> Answer:
         number = self._calls.next_number(name)
         fault = self._faults.for_service(name, number)
         results: list[Json] = []
@@ -121,6 +137,10 @@ class StandInServers:
             yield 0, encode(mcp.write_result(message, results[0]))
 
         response = fault.response() if fault else HttpResponse(200, _JSON, body())
+        if isinstance(fault, ServiceDrop) and fault.forgets_session and session in self._sessions:
+            self._forgotten.update(one for one, server in self._sessions.items() if server == name)
+            if not fault.committed:  # A 404 says that nothing was done, so after the effect the connection is lost.
+                response = _session_not_found()
         if not fault or fault.committed:
             response.work = work
             response.close = work.close
@@ -157,3 +177,7 @@ class StandInServers:
         validator = Draft202012Validator(tool.schema_for_model, registry=Registry())
         error = best_match(validator.iter_errors(message.arguments))
         return error and mcp.tool_failure(message.tool, error.message)
+
+
+def _session_not_found() -> HttpResponse:
+    return whole(404, {"content-type": "text/plain"}, b"Session not found")
