@@ -18,7 +18,7 @@ from harness.base.patches import Patches
 from harness.config import project
 from harness.faults.crash import Crash
 from harness.faults.interruptions import Restart
-from harness.launch import entry, notebook, notebook_run, overlap, restart, run_warnings, source, turns
+from harness.launch import entry, missing_awaits, notebook, notebook_run, overlap, restart, run_warnings, source, turns
 from harness.launch.cancelling import cancellable
 from harness.launch.modules import FreshModules
 from harness.launch.patching import ToolPatches
@@ -135,6 +135,7 @@ class AgentStart:
         modules.compile = tool_patches.compile
         run_warnings.watch_threads(simulation, self._patches)
         run_warnings.watch_tasks(simulation, self._patches)
+        missing_awaits.watch(simulation.run, self._patches)
         if prepare:
             prepare(simulation, modules)
         modules.begin(self._location.module)

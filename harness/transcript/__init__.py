@@ -29,7 +29,7 @@ from harness.transcript.events import (
     TokensCounted,
     ToolStarted,
 )
-from harness.transcript.leftovers import Leftover, OrphanedTool
+from harness.transcript.leftovers import Leftover, MissingAwait, OrphanedTool
 from harness.transcript.overwrites import StaleOverwrite
 from harness.transcript.request_text import Omission
 from harness.transcript.text import NEWEST, OMISSIONS, render
@@ -110,6 +110,7 @@ class Transcript:
         """`api.extra_tokens_per_message` makes its conversation count as a long one."""
         self.leftovers: list[Leftover] = []
         self.orphaned_tools: list[OrphanedTool] = []
+        self.missing_awaits: list[MissingAwait] = []
         self.open_streams: list[int] = []
         """The requests whose streams were still open when the agent had finished."""
         self.stale_overwrites: list[StaleOverwrite] = []

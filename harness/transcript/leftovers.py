@@ -41,3 +41,11 @@ class OrphanedTool:
     since: float
     """When the request was over."""
     where: str
+
+
+@dataclass(frozen=True, slots=True)
+class MissingAwait:
+    """A call of an async function whose coroutine the agent threw away at once."""
+
+    function: str
+    where: str

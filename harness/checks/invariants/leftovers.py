@@ -18,7 +18,16 @@ from harness.transcript.view import Turn, View
 )
 def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
     """A turn that fails stops the tasks and threads that it started, no turn adds another that never ends, and a
-    stream is closed. Background work that comes to an end after a good turn is fine."""
+    stream is closed. No call of an async function is left without its `await`. Background work that comes to an end
+    after a good turn is fine."""
+    for missing in transcript.missing_awaits:
+        yield Breach(
+            f"the agent called the async function {missing.function} without `await`, so it never ran",
+            kind=f"{missing.function} is not awaited",
+            where=missing.where,
+            consequence="A step such as loading, saving or checking something is skipped, and no error says so.",
+            fix="Put `await` before the call, or start it with `asyncio.create_task` and keep the task.",
+        )
     if not (transcript.leftovers or transcript.open_streams):
         return
     last_start = View(parts.by_start(transcript.events)[-1])  # A process that has ended leaves nothing running.
