@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache, partial
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 from harness.base.import_hooks import when_imported
@@ -28,8 +28,9 @@ def _adjust(patches: Patches, module: ModuleType) -> None:
     module.logger.addFilter(_is_not_about_two_keys)
     patches.callback(module.logger.removeFilter, _is_not_about_two_keys)
     # Each client loads the root certificates three times, which takes several times as long as the rest of a run.
-    shared = {"create_default_context": partial(_shared_context, module.ssl)}
-    patches.set(module, "ssl", SimpleNamespace(**vars(module.ssl) | shared))
+    patches.set(module, "ssl", _sharing(module.ssl, "create_default_context"))
+    if getattr(module, "httpx2", None):
+        patches.set(module, "httpx2", _sharing(module.httpx2, "create_ssl_context"))
     if hasattr(module, "retry_args"):  # Older releases do not retry.
         patches.set(module, "retry_args", partial(_counting_retries, module.retry_args))
 
@@ -45,5 +46,9 @@ def _is_not_about_two_keys(record: logging.LogRecord) -> bool:
 
 
 @cache
-def _shared_context(ssl: ModuleType, *args: Any, **kwargs: Any) -> Any:
-    return ssl.create_default_context(*args, **kwargs)
+def _sharing(library: ModuleType, function: str) -> ModuleType:
+    """The library, except that one function makes each of its results only once."""
+    shared = cache(lambda *args, **kwargs: getattr(library, function)(*args, **kwargs))
+    view = ModuleType(library.__name__)
+    vars(view).update({function: shared, "__getattr__": partial(getattr, library)})
+    return view
