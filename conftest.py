@@ -2,6 +2,7 @@
 
 import gc
 import os
+import ssl
 
 from hypothesis import HealthCheck, settings
 
@@ -13,6 +14,10 @@ for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):  # Or the failures that t
 
 os.environ.update(PYDANTIC_AI_NO_VERSION_CHECK="1", LANGSMITH_TRACING="false")
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+
+# A client reads a file of certificates whole when it is made, and a folder only when it needs one.
+os.environ.pop("SSL_CERT_FILE", None)
+os.environ.setdefault("SSL_CERT_DIR", ssl.get_default_verify_paths().openssl_capath)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)

@@ -1,6 +1,7 @@
 import gc
 import sys
 from textwrap import dedent
+from unittest.mock import Mock
 
 import pytest
 
@@ -75,9 +76,12 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def small_heap():
+def small_heap(monkeypatch):
     """Hides older objects from the collector, since a crash or a patch makes it go through every SDK's."""
+    unfreeze = Mock(wraps=gc.unfreeze)
+    monkeypatch.setattr(gc, "unfreeze", unfreeze)
     gc.freeze()
     yield
-    gc.collect()
+    if not unfreeze.called:  # After a run has unfrozen the heap, a collection takes more than a second.
+        gc.collect()
     gc.unfreeze()
