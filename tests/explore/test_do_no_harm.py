@@ -115,12 +115,17 @@ WAYS_THAT_CANNOT_BE_HELD = {
     "a library's function": (BASH + "TOOLS = {'bash': really}", "TOOLS[block.name](block.input)"),
     "a lambda that does the work": (BASH + "TOOLS = {'bash': lambda command: really(command)}", "TOOLS['bash'](1)"),
 }
+NO_FAILED_REQUESTS = [
+    f"--exclude={name}"
+    for name in ("overloaded", "rate_limit", "http_error", "server_error", "timeout", "disconnect", "spend_cap")
+]
 
 
 @pytest.mark.parametrize("way", WAYS_TO_KEEP_A_TOOL)
 def test_a_stand_in_takes_the_place_of_a_tool(way, write_agent, explore, real_runs):
     write_agent(*WAYS_TO_KEEP_A_TOOL[way])
-    result = explore(runs=30)
+    # The loop is the same for every way, so one of them is enough to meet failed requests and long conversations.
+    result = explore(runs=30) if way == "by name" else explore("agent.py:run", *NO_FAILED_REQUESTS, runs=16)
     assert real_runs == []
     assert "Stand-ins: bash" in result.output
     assert "a tool failing" in result.targets[0]["reached"]

@@ -7,6 +7,7 @@ import pytest
 from harness.base.json_data import without
 from harness.checks import invariants
 from harness.checks.invariants import INVARIANTS
+from harness.explore import shrink
 from harness.explore.findings import breaches
 from harness.explore.planning import forgotten_effects
 from harness.explore.planning.plans import Planner
@@ -33,7 +34,8 @@ def test_every_invariant_has_a_bug_to_find():
 
 
 @each(ONE_FOR_EACH_INVARIANT)
-def test_a_bug_is_found_shrunk_and_saved(specimen, tmp_path):
+def test_a_bug_is_found_shrunk_and_saved(specimen, tmp_path, monkeypatch):
+    monkeypatch.setattr(shrink, "_REQUESTS_TO_SPEND", 120)  # With all of it, a long conversation takes seconds.
     others = {} if specimen.needs is None else {"exclude": [name for name in FAULTS if name not in specimen.needs]}
     report = specimen.search(tmp_path, stop_at_first=True, runs=120, **others)
     assert [finding.invariant for finding in report.findings] == [specimen.found_by]
