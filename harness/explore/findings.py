@@ -163,7 +163,7 @@ def distinct(findings: list[Finding]) -> list[Finding]:
     A function that does not notice a cut stream has one bug, though each place of the cut breaks another invariant.
     """
     findings = [one for one in findings if not any(_is_covered_by(other, one) for other in findings)]
-    findings = _with_escaped_errors_merged(_with_quirks_merged(findings))
+    findings = _with_spoiled_histories_merged(_with_quirks_merged(findings))
     cuts: dict[str, list[Finding]] = {}
     kept = []
     for finding in findings:
@@ -192,21 +192,26 @@ def _fault_names(finding: Finding) -> set[str]:
     return {fault.name for fault in finding.run.plan.faults}
 
 
-def _with_escaped_errors_merged(findings: list[Finding]) -> list[Finding]:
-    """A tool's exception that ends a turn also leaves its call without a result. Catching it mends both."""
-    cause = next((one for one in findings if one.kind == ESCAPED), None)
-    invalid = [one for one in findings if one.invariant == "valid-requests"]
-    effect = next((one for one in invalid if _before_the_rejection(one.run) == ESCAPED), None)
-    if not (cause and effect):
-        return findings
-    consequence = "One failing tool ends the user's turn, and the provider then rejects every later request."
-    also = tuple(dict.fromkeys((*cause.also, effect.invariant, *effect.also)))
-    merged = replace(cause, severity=effect.severity, consequence=consequence, also=also)
-    return [merged if one is cause else one for one in findings if one is not effect]
+def _with_spoiled_histories_merged(findings: list[Finding]) -> list[Finding]:
+    """An exception that ends a turn also leaves its call without a result. Preventing it mends both."""
+    for effect in [one for one in findings if one.invariant == "valid-requests"]:
+        spoiled_by = _before_the_rejection(effect.run)
+        crashes = (one for one in findings if one.invariant == "survives-odd-replies" and one.where == spoiled_by)
+        escapes = (one for one in findings if one.kind == ESCAPED == spoiled_by)
+        if spoiled_by and (cause := next(chain(escapes, crashes), None)):
+            what = "One failing tool" if spoiled_by == ESCAPED else "A crash"
+            consequence = f"{what} ends the user's turn, and the provider then rejects every later request."
+            also = tuple(dict.fromkeys((*cause.also, effect.invariant, *effect.also)))
+            merged = replace(cause, severity=effect.severity, consequence=consequence, also=also)
+            findings = [merged if one is cause else one for one in findings if one is not effect]
+    return findings
 
 
 def _before_the_rejection(run: Run) -> str:
-    """What spoiled the history, if another invariant's fix would prevent it: a cut stream or an escaped error."""
+    """What spoiled the history, if another finding's fix would prevent it.
+
+    That is a cut stream, an escaped error, or the line that crashed.
+    """
     cause = ""
     has_tool_failed = False
     for event in run.transcript.events:
@@ -219,6 +224,8 @@ def _before_the_rejection(run: Run) -> str:
             has_tool_failed |= bool(event.error) and event.fault != "tool_cancel"
         elif isinstance(event, Raised) and has_tool_failed:
             cause = ESCAPED
+        elif isinstance(event, Raised) and not (cause or event.deliberate):
+            cause = event.where.rpartition("\n")[2]
     return ""
 
 

@@ -218,7 +218,8 @@ def find_failed(scenario: PreparedScenario, baseline: Run) -> dict[str, str]:
     viewed = view(baseline.transcript)
     unreached = [call for call in viewed.calls if call.name in ours and not call.runs and not call.was_not_awaited]
     waited = {release.call.name for release in releases(viewed)}  # It reached its stand-in in a later turn.
-    unreached = [call for call in unreached if call.name not in waited]
+    steering = _steering_tools(scenario.variant.document.data.get("script") or [])  # These need no function.
+    unreached = [call for call in unreached if call.name not in waited | steering]
     if missed := [call.name for call in unreached if call.result and not call.result.is_error]:
         return dict.fromkeys(missed, _MISSED)
     for turn in viewed.turns:

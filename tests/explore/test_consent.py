@@ -123,3 +123,9 @@ def test_an_effect_that_the_script_lacks_is_seen_to_happen_twice(write_agent, tm
     write_agent(tools, "use(block)", ("find", "pay"))
     write_scenario("{call: {find: {command: x}}}, {say: Done.}")
     assert found_with_other_tools(tmp_path, "at-most-once")
+
+
+def test_a_handoff_whose_function_the_agent_never_calls_stays_in_the_script(write_agent, explore):
+    write_agent("def transfer_to_sales():\n    really('transfer')", "'Transferred.'", ("transfer_to_sales",))
+    write_scenario("{call: transfer_to_sales}, {say: Done.}")
+    assert explore("s.yaml", runs=1).warnings == ""

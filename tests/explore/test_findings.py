@@ -198,3 +198,12 @@ def test_errors_that_escape_from_different_lines_of_tools_are_one_finding(write_
     chosen = invariants.select(["tool-errors-are-data"], {})
     assert len(breaches(run, chosen)) == 1
     assert breaches(run, chosen).keys() == breaches(report.baseline, chosen).keys()
+
+
+def test_a_crash_and_the_call_that_it_leaves_unanswered_are_one_finding(searched):
+    tools = {"look": {"patch": "agent.py:look"}}
+    report = searched(KEEPS_AN_UNANSWERED_CALL, runs=1, tools=tools, script=[{"call": "look"}, {"say": "Calm."}])
+    faults = (PlannedFault("toggle_preamble", {"request": 1}),)
+    runs = map(report.scenario.run, [Plan(faults), Plan(faults, growth=Growth(2, replies=2, keeps_going=True))])
+    [finding] = distinct([one for run in runs for one in breaches(run, invariants.explored({})).values()])
+    assert (finding.invariant, finding.severity, finding.also[0]) == ("survives-odd-replies", "high", "valid-requests")
