@@ -38,7 +38,12 @@ _OF_A_CALL: dict[str, _Kinds] = {
     **{name: {"false"} for name in ("bool", "any", "all", "exists")},
     **{name: set() for name in ("dumps", "model_dump_json", "repr", "str", "format", "isoformat", "dict")},
 }
-_MAKES_NO_JSON = re.compile(r"(\w+\.)*(datetime|date|now|utcnow|today|timedelta|Decimal|UUID|uuid4|Path|set)")
+_MAKES_NO_JSON = re.compile(
+    r"(\w+\.)*(datetime|date|now|utcnow|today|timedelta|Decimal|UUID|uuid4|Path|set"
+    r"|(date|time|datetime)\.(fromisoformat|fromtimestamp|strptime|combine)|datetime\.time)"
+)
+_KEEPS_NO_JSON = ("date", "time", "astimezone", "replace", "quantize", "resolve")
+"""Methods of such a value that give another."""
 
 
 def could_return(patch: str, kind: OddResultKind) -> bool:
@@ -167,6 +172,10 @@ def _has_data_that_is_not_json(nodes: list[ast.AST], module: ast.Module) -> bool
         match waiting.pop():
             case ast.Call(func=maker) if _MAKES_NO_JSON.fullmatch(ast.unparse(maker)):
                 return True
+            case ast.Call(func=ast.Attribute(part, method)) if method in _KEEPS_NO_JSON:
+                waiting.append(part)
+            case ast.BinOp(left=part, op=ast.Add() | ast.Sub()):
+                waiting.append(part)
             case ast.Name(id=name) if name in tables:
                 waiting.append(tables.pop(name))
             case ast.Dict(values=parts) | ast.List(elts=parts) | ast.Call(func=ast.Name("dict" | "list"), args=parts):

@@ -95,12 +95,59 @@ def test_the_built_in_loop_has_no_finding():
         ("def tool(x) -> dict[str, int]: return ask(x)", ""),
         ("def tool(x) -> dict: return ROWS[x]", "not_json"),
         ("def tool(x) -> dict: return {'at': datetime.now().isoformat()}", ""),
+        ("def tool(x):\n at = datetime.now().time()\n return {'slots': {'at': at}}", "not_json"),
+        ("def tool(x): return {'due': date.fromisoformat(x) + timedelta(1)}", "not_json"),
+        ("def tool(x): return {'at': datetime.now().isoformat().replace('T', ' ') + 'Z'}", ""),
+        ("def tool(x): return {'at': time.time() - 1}", ""),
         ("def tool(x): return {'name': ROWS[x]['name']}", ""),
     ],
 )
 def test_a_tools_code_says_which_results_it_could_give(definition, kinds):
     module = ast.parse(f"ROWS = {{'a': {{'name': 'A', 'price': Decimal(1)}}}}\n{definition}")
     assert sorted(possible_results_of(module.body[-1], module, "str")) == kinds.split()
+
+
+HAS_A_CLOCK = """
+import json
+from datetime import datetime
+
+import anthropic
+
+TOOLS = [{"name": name, "input_schema": {"type": "object", "properties": {}}} for name in ("look", "get_time")]
+
+
+def look():
+    return {"view": "sea"}
+
+
+def get_time():
+    return {"time": datetime.now().time()}
+
+
+def run(task):
+    messages = [{"role": "user", "content": task}]
+    while True:
+        reply = anthropic.Anthropic().messages.create(model="m", max_tokens=99, messages=messages, tools=TOOLS)
+        call = reply.content[-1]
+        if call.type != "tool_use":
+            return call.text
+        text = json.dumps({"look": look, "get_time": get_time}[call.name](), default=DEFAULT)
+        result = {"type": "tool_result", "tool_use_id": call.id, "content": text}
+        messages += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": [result]}]
+"""
+
+
+@pytest.mark.parametrize(("default", "expected"), [("None", ["survives-odd-results"]), ("str", [])])
+def test_a_tool_that_the_script_does_not_call_gives_its_odd_result(default, expected, tmp_path):
+    (tmp_path / "agent.py").write_text(HAS_A_CLOCK.replace("DEFAULT", default))
+    script = [{"call": {"look": {}}}, {"say": "The sea."}]
+    report = search(
+        harness.load({"agent": {"entry": f"{tmp_path}/agent.py:run"}, "user": "Hi", "script": script}), runs=1
+    )
+    plans = Planner(report.scenario, report.baseline, options_for(report.scenario.variant))._of_other_tools
+    [plan] = [plan for plan in plans if any(fault.fields.get("kind") == "not_json" for fault in plan.faults)]
+    found = breaches(report.scenario.run(plan), invariants.select("all", {}))
+    assert [one.invariant for one in found.values()] == expected
 
 
 @pytest.mark.parametrize(("returned", "passes"), [("text.strip()", False), ("text.strip() or 'nothing'", True)])

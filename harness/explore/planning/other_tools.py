@@ -1,6 +1,7 @@
 """Plans for the tools that the agent offers and the script never calls.
 
 The model calls each of the first three, and answers. One that has an effect also meets the faults that could repeat it.
+Each gives the unusual results that it could give and no earlier tool could.
 A call that does not run may be waiting for approval, so the user says yes, and `approvals.py` goes on from there.
 """
 
@@ -8,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from harness.explore import scripts, stand_ins
-from harness.explore.planning import approvals
+from harness.explore.planning import approvals, values
 from harness.explore.planning.dialogues import dialogues_in, reworded
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.explore.rewriting import Rewrite
@@ -30,11 +31,12 @@ def plans(scenario: PreparedScenario, baseline: Run, requests: Sequence[Baseline
     replaced = {name for name, tool in scenario.spec.all_tools.items() if tool.is_replaced}
     uncalled = (scenario.callable_tools & replaced).difference(scripts.called_tools(scenario.data["script"]))
     tools = [tool for tool in scripts.tools_to_call(prompt, uncalled) if not scripts.seems_to_hand_off(tool.name)]
+    tried_results = {fault.fields["kind"] for fault in values.odd_results(scenario, baseline)}
     for tool in tools[:_MOST_TOOLS]:
-        yield from _plans_for(tool, scenario)
+        yield from _plans_for(tool, scenario, tried_results)
 
 
-def _plans_for(tool: ToolDefinition, scenario: PreparedScenario) -> Iterator[Plan]:
+def _plans_for(tool: ToolDefinition, scenario: PreparedScenario, tried_results: set[str]) -> Iterator[Plan]:
     answer = {"say": scripts.final_answer(scenario.data["script"]), "when": {"tool": tool.name}}
     steps = [step | {"optional": True} for step in (scripts.call_of(tool, 0), answer, answer)]
     calling = Rewrite(f"the model calls {tool.name}", {"": {}}, steps)
@@ -51,6 +53,10 @@ def _plans_for(tool: ToolDefinition, scenario: PreparedScenario) -> Iterator[Pla
         if scenario.spec.all_tools[tool.name].side_effect:
             faults.append(PlannedFault(HttpError.name, {"request": call.request + 1} | _SERVER_ERROR))
             faults += [PlannedFault(Crash.name, place | {"committed": True})] * scenario.spec.can_restart
+        for fault in values.odd_results(scenario, trial):
+            if fault.fields["kind"] not in tried_results:
+                tried_results.add(fault.fields["kind"])
+                faults.append(fault)
         yield plan
         yield from (replace(plan, faults=(fault,)) for fault in faults)
 

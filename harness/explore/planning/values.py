@@ -47,7 +47,7 @@ def plans(
     runs = _first_runs(baseline)
     served = {tool for server in scenario.spec.mcp.values() for tool in server.tools}
     faults = [
-        *_odd_results(scenario, runs),
+        *odd_results(scenario, baseline),
         *_mcp_results([ended for ended in runs if ended.name in served]),
         *_awkward_replies(scenario, requests),
         *_malformed_arguments(requests),
@@ -75,9 +75,10 @@ def _at(ended: ToolEnded, fault: str, kind: str) -> PlannedFault:
     return PlannedFault(fault, {"tool": ended.name, "call": ended.run, "kind": kind})
 
 
-def _odd_results(scenario: PreparedScenario, runs: list[ToolEnded]) -> Iterator[PlannedFault]:
+def odd_results(scenario: PreparedScenario, run: Run) -> Iterator[PlannedFault]:
+    """Each kind of result once, from a tool of this run that could give it."""
     # A tool that reads is the more likely to find nothing, or to return text that others wrote.
-    runs = sorted(runs, key=lambda ended: scripts.seems_to_have_effect(ended.name))
+    runs = sorted(_first_runs(run), key=lambda ended: scripts.seems_to_have_effect(ended.name))
     possible = [(ended, _possible_results(scenario, ended)) for ended in runs]
     for kind in get_args(OddResultKind):
         yield from islice((_at(ended, OddResult.name, kind) for ended, kinds in possible if kind in kinds), 1)
