@@ -140,6 +140,8 @@ class PreparedScenario:
     """The tools that a generated step may call."""
     unwatched_tools: list[str] = field(default_factory=list)
     """The tools that really run, with consent, though their functions were not found."""
+    default_hosts: frozenset[str] = frozenset()
+    """The vendors that a variable of the agent's can replace with any other server."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     usual_leftovers: frozenset[str] = frozenset()

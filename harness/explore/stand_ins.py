@@ -14,6 +14,7 @@ from typing import Any
 
 from harness.base.json_data import Json, mapping, without
 from harness.base.text import as_json
+from harness.detect.default_hosts import default_hosts
 from harness.explore import output_tools, scripts
 from harness.explore.prepared import PreparedScenario, Run
 from harness.explore.probe import Probe
@@ -76,6 +77,7 @@ def add_to(
         avoided_faults=avoided,
         callable_tools=callable_tools,
         unwatched_tools=unwatched,
+        default_hosts=default_hosts(probe.source.modules.values(), scenario.variant.spec.agent.env),
         notes=notes(tools, unwatched),
         warnings=warnings,
     )

@@ -42,6 +42,7 @@ QuirkName = Literal[
     "late_name",
     "late_id",
     "role_only_delta",
+    "no_finish_reason",
     "no_candidates",
     "finish_without_content",
     "finish_without_parts",
@@ -165,6 +166,12 @@ QUIRKS: dict[QuirkName, Quirk] = {
     # cline/cline#12132
     "role_only_delta": Quirk(
         "began with a delta that had only its role", "Start the text at the first delta that has `content`.", 0, True
+    ),
+    # vercel/ai#11348, XiaomiMiMo/MiMo-Code#2244. Only in a whole body: a stream without one looks cut off.
+    "no_finish_reason": Quirk(
+        "had a whole answer and no finish reason",
+        "Reject the finish reasons that mean a cut or a block, such as `length`, and allow for a missing one.",
+        is_rare=True,
     ),
     # googleapis/python-genai#226, vercel/ai#3637
     "no_candidates": Quirk("had a chunk with usage and no candidates", _MAY_BE_BARE, 0, True, api="gemini"),

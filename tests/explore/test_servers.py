@@ -1,9 +1,12 @@
 """Exploration of compatible servers, fallbacks, services and the newer formats."""
 
+import ast
+
 import pytest
 
 import harness
 from harness.checks import invariants
+from harness.detect.default_hosts import default_hosts
 from harness.explore.findings import breaches, distinct
 from harness.explore.planning import quirks
 from harness.explore.planning.plans import Planner
@@ -163,6 +166,58 @@ def test_a_known_vendor_gets_only_its_own_quirks(tmp_path):
     source = KEEPS_ITS_MESSAGES.replace("http://models.example", "https://api.deepseek.com")
     tried = plans(explored(tmp_path, source.replace("MODEL", "deepseek-reasoner")), "server_quirk")
     assert {plan.faults[0].fields["kind"] for plan in tried} == {"null_fields", "reasoning_field"}
+
+
+def test_a_vendor_that_is_only_the_default_gets_every_quirk(tmp_path):
+    url = 'os.getenv("LLM_BASE_URL", "https://api.deepseek.com")'
+    source = "import os" + KEEPS_ITS_MESSAGES.replace('"http://models.example/v1"', url)
+    assert quirk("stop_with_calls") in plans(explored(tmp_path, source), "server_quirk")
+
+
+@pytest.mark.parametrize(
+    ("read", "is_default"),
+    [
+        ("os.environ.get('BASE_URL') or URL", True),
+        ("os.getenv('OPENAI_BASE_URL', default=URL)", True),
+        ("os.getenv('KIMI_URL', URL)", False),
+        ("os.getenv('MOONSHOT_URL', URL)", False),
+        ("os.getenv('GIVEN', URL)", False),
+        ("OpenAI(base_url=URL, api_key=os.getenv('KEY', 'none'))", False),
+    ],
+)
+def test_a_vendor_is_a_default_only_behind_a_variable_for_any_server(read, is_default):
+    module = ast.parse(f"URL = 'https://api.moonshot.ai/v1'\n{read}")
+    assert default_hosts([module], {"GIVEN"}) == ({"api.moonshot.ai"} if is_default else set())
+
+
+CHECKS_ITS_FINISH = """
+import openai
+
+client = openai.OpenAI(base_url="http://models.example/v1", api_key="unused")
+JSON = {"type": "json_schema", "json_schema": {"name": "answer", "schema": {"type": "object"}}}
+
+
+def run(task):
+    messages = [{"role": "user", "content": task}]
+    [choice] = client.chat.completions.create(model="llama3.3", messages=messages, response_format=FORMAT).choices
+    if choice.finish_reason REJECTED:
+        raise RuntimeError("The reply is not whole.")
+    return choice.message.content
+"""
+
+
+@pytest.mark.parametrize(
+    ("output", "rejected", "severities"),
+    [
+        ("JSON", '!= "stop"', ["low"]),
+        ("JSON", '== "length"', []),
+        ("openai.omit", '!= "stop"', []),
+        ("openai.omit", '.lower() != "stop"', ["low"]),
+    ],
+)
+def test_only_text_that_may_be_cut_can_be_refused_for_no_finish_reason(output, rejected, severities, tmp_path):
+    report = explored(tmp_path, CHECKS_ITS_FINISH.replace("FORMAT", output).replace("REJECTED", rejected))
+    assert [one.severity for one in findings(report, quirk("no_finish_reason"))] == severities
 
 
 def test_missing_and_empty_ids_are_one_finding(tmp_path):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.base.json_data import is_same
+from harness.base.json_data import decode, is_same
 from harness.base.text import quoted, shorten
 from harness.checks.invariants.table import Breach, Severity, invariant
 from harness.model.messages import FAILED, PAUSED_STOPS, STOPPED_FOR_CALLS
@@ -73,7 +73,7 @@ def _harm_done(attempt: Attempt, quirk: QuirkName, turn: Turn, transcript: Trans
         return _Harm(f"the agent raised {exception_text(raised)}", "medium", _NO_ANSWER)
     if attempt.received and attempt.received.breakage == "abandoned" and not isinstance(turn.ending, Stopped):
         return _Harm("the agent stopped reading it")
-    if (lacks_calls or quirk in ("no_ids", "empty_ids")) and following and _is_invalid(following):
+    if (lacks_calls or quirk in ("no_ids", "empty_ids", "late_id")) and following and _is_invalid(following):
         return _Harm("the next request was rejected", "medium", _NO_ANSWER)
     if loss := _lost_call(calls, attempt, turn, transcript) or _lost_text(attempt, turn):
         return _Harm(loss)
@@ -119,6 +119,9 @@ def _raised_at(attempt: Attempt, turn: Turn) -> Raised | None:
     reply = attempt.reply
     # A reply that stopped for calls and has none may have lost them, so an agent may call that an error.
     is_broken = reply and reply.stop_reason in ((None,) if reply.tool_calls else (None, STOPPED_FOR_CALLS))
+    if reply and not reply.tool_calls and reply.stop_reason is None and isinstance(decode(reply.text), dict):
+        # Text with no finish reason may have been cut, but JSON that was asked for shows that it is whole.
+        is_broken = attempt.sent.prompt.constraints.output_schema is None
     may_give_up = is_broken or (reply and reply.tool_calls and turn.may_be_at_its_limit)
     return turn.crash if may_give_up else turn.ending
 

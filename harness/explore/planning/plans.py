@@ -45,7 +45,7 @@ class Planner:
             for attempt in baseline.transcript.attempts[:_LONG_CONVERSATION]
             if (sent := attempt.sent) and (reply := attempt.reply_as_read)
         ]
-        self._of_servers = [*services.plans(scenario, baseline), *quirks.plans(self._requests)]
+        self._of_servers = [*services.plans(scenario, baseline), *quirks.plans(self._requests, scenario.default_hosts)]
         self.errors = ErrorPlanner(self._requests, baseline, self.growth)
         self._of_crashes_after_effects = list(forgotten_effects.plans(scenario, baseline))
         self._of_values = list(values.plans(scenario, baseline, self._requests, options.include))

@@ -4,7 +4,7 @@ Each quirk is tried on the first reply with calls and on the first without. For 
 after a reply with calls, with thinking or with unusual ids.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from harness.checks.invariants.servers import DROPS_REASONING, READS_COMPATIBLE_SERVERS, shown_reasoning
@@ -23,13 +23,13 @@ _FOREIGN_IDS: tuple[QuirkName, ...] = ("punctuated_ids", "long_ids", "empty_ids"
 _UNAVAILABLE = 503
 
 
-def plans(requests: Sequence[BaselineRequest]) -> Iterator[Plan]:
+def plans(requests: Sequence[BaselineRequest], default_hosts: Container[str]) -> Iterator[Plan]:
     """Each quirk on the first reply with calls and on the first without, text after calls, and outages of one model."""
     tried = set()
     for request in requests:
         for name in QUIRKS:
             place = (name, bool(request.reply.tool_calls))
-            if place not in tried and _can_show(name, request):
+            if place not in tried and _can_show(name, request, default_hosts):
                 tried.add(place)
                 yield Plan((_quirk(name, request),))
                 if name == "finish_without_calls":  # Asking again is right, but not without end.
@@ -39,7 +39,7 @@ def plans(requests: Sequence[BaselineRequest]) -> Iterator[Plan]:
     if first := next((request for request in requests if request.calls_were_answered), None):
         if TogglePreamble.could_happen_to(first.sent.prompt) and first.format.may_write_after_calls(first.sent.prompt):
             yield Plan((PlannedFault(TogglePreamble.name, {"request": first.sent.number, "after_calls": True}),))
-        yield from _fallbacks(first)
+        yield from _fallbacks(first, default_hosts)
 
 
 def _may_get_a_second_call(request: BaselineRequest) -> bool:
@@ -47,11 +47,12 @@ def _may_get_a_second_call(request: BaselineRequest) -> bool:
     return is_allowed and request.calls_were_answered and len(request.reply.tool_calls) == 1
 
 
-def _can_show(name: QuirkName, request: BaselineRequest) -> bool:
+def _can_show(name: QuirkName, request: BaselineRequest, default_hosts: Container[str]) -> bool:
     reply = request.reply
     if not QUIRKS[name].is_sent_by(request.format.name, is_compatible_server=request.sent.is_for_compatible_server):
         return False
-    if request.sent.is_for_compatible_server and not vendors.may_have(request.sent.host, name):
+    is_fixed = request.sent.host not in default_hosts
+    if request.sent.is_for_compatible_server and is_fixed and not vendors.may_have(request.sent.host, name):
         return False
     if QUIRKS[name].calls and not request.calls_were_answered:
         return False
@@ -67,7 +68,7 @@ def _quirk(name: QuirkName, request: BaselineRequest) -> PlannedFault:
     return fault.changed(times=2) if name == "reused_ids" else fault
 
 
-def _fallbacks(request: BaselineRequest) -> Iterator[Plan]:
+def _fallbacks(request: BaselineRequest, default_hosts: Container[str]) -> Iterator[Plan]:
     """The model goes down after a reply with calls, so that an agent which has a fallback takes the history there."""
     number = request.sent.number
     prompt = request.sent.prompt
@@ -76,7 +77,9 @@ def _fallbacks(request: BaselineRequest) -> Iterator[Plan]:
     yield Plan((outage,))
     if prompt.constraints.allows_thinking and ThinkingFirst.could_happen_to(prompt):
         yield Plan((PlannedFault(ThinkingFirst.name, {"request": number}), outage))
-    yield from (Plan((_quirk(name, request), outage)) for name in _FOREIGN_IDS if _can_show(name, request))
+    yield from (
+        Plan((_quirk(name, request), outage)) for name in _FOREIGN_IDS if _can_show(name, request, default_hosts)
+    )
 
 
 def caused_by_quirk(scenario: PreparedScenario, run: Run, found: dict[Identity, Finding]) -> dict[Identity, Finding]:

@@ -34,6 +34,10 @@ def write(body: Json, quirk: QuirkName, *, is_stream: bool, with_usage: bool) ->
         if calls or finish != "stop" or not message["content"]:
             return None
         finish = "tool_calls"
+    if quirk == "no_finish_reason":
+        if calls or finish != "stop" or not message["content"]:
+            return None
+        finish = None
     if calls:
         message = message | {"tool_calls": [_changed_call(call, at, quirk) for at, call in enumerate(calls)]}
     elif quirk == "null_fields":
@@ -68,7 +72,7 @@ def _can_show(quirk: QuirkName, calls: list[Json], *, is_stream: bool, with_usag
             return with_usage or not is_stream
         case "usage_without_choices":  # A request that asks for usage gets that chunk from any server.
             return is_stream and not with_usage
-        case "error_with_200":
+        case "error_with_200" | "no_finish_reason":
             return not is_stream
     return is_stream or not QUIRKS[quirk].needs_stream
 
