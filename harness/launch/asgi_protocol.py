@@ -8,7 +8,7 @@ from typing import Any
 import httpx2
 
 from harness.base.text import shorten
-from harness.launch.asgi_orphans import Orphans
+from harness.launch.orphans import Orphans
 from harness.scheduler.unwinding import Stop
 from harness.simulation import raised
 from harness.simulation.in_process import InProcessRun

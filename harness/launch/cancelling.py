@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from harness.base.patches import Patches
+from harness.launch.orphans import Orphans
 from harness.runtime import sessions
 from harness.simulation.in_process import InProcessRun
 from harness.transcript.events import Cancelled, CancelledBy
@@ -27,6 +28,22 @@ class CancellableTurn:
         self._simulation = simulation
         self._patches = patches
         self._on_closing: Callable[[], object] | None = None
+        self._orphans: Orphans | None = None
+
+    @contextmanager
+    def awaited(self) -> Iterator[None]:
+        """Surrounds the turn in the task that awaits it."""
+        run = self._simulation.run
+        run.transcript.is_awaited = self.is_awaited = True
+        self.task = asyncio.current_task()
+        # Sessions share a loop, in which a new task may be another's.
+        self._orphans = None if sessions.current() else Orphans(run)
+        try:
+            yield
+        finally:
+            self.task = None
+            if self._orphans and self.is_cancelled and run.is_active:
+                self._orphans.watch()
 
     def cancel(self, stops_reading: bool, on_fired: Callable[[], object]) -> bool:
         """Returns whether the turn has been told, and should notice when it next waits."""
@@ -49,6 +66,8 @@ class CancellableTurn:
         run = self._simulation.run
         run.record(Cancelled(run.now, by, str(on_fired())))
         self.is_cancelled = True
+        if self._orphans:
+            self._orphans.note_shields()
         # This makes `was_cancelled_by` take a cancellation that gets out of the agent for the fault's own.
         self._simulation.toolbox.injected.append(asyncio.CancelledError())
 

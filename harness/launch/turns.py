@@ -156,13 +156,11 @@ def run_on(runner: asyncio.Runner, work: Any) -> Any:
 
 async def _finish_async(value: Any, simulation: InProcessRun, turn: CancellableTurn) -> Any:
     """Awaits a value until it is a plain one, and collects the text of an async generator."""
-    simulation.run.transcript.is_awaited = turn.is_awaited = True
-    turn.task = asyncio.current_task()
-    while inspect.isawaitable(value):
-        value = await value
-    if hasattr(type(value), "__anext__"):
-        value = await _collect_async(value, simulation, turn)
-    turn.task = None
+    with turn.awaited():
+        while inspect.isawaitable(value):
+            value = await value
+        if hasattr(type(value), "__anext__"):
+            value = await _collect_async(value, simulation, turn)
     return value
 
 

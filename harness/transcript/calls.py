@@ -18,6 +18,8 @@ from harness.transcript.events import Event, Received, Sent, ToolEnded, ToolStar
 
 _COROUTINE = re.compile(r"<coroutine object \S+ at |Object of type coroutine is not JSON")
 _KEY_PARAMETER = re.compile("idempoten", re.IGNORECASE)
+_STOP_PARAMETER = re.compile("abort|cancel|stop|signal|deadline", re.IGNORECASE)
+_OBJECT = re.compile(r"<\w+>")
 
 
 class Echo(NamedTuple):
@@ -250,6 +252,11 @@ def _served_by(run: ToolStarted, open_calls: list[TrackedCall], answered: set[Tr
 
 def idempotency_key(run: ToolStarted) -> Any:
     return next((value for name, value in run.arguments.items() if _KEY_PARAMETER.search(name)), None)
+
+
+def may_stop_by_itself(run: ToolStarted) -> bool:
+    """Whether it got an object or an argument through which the real tool could be told to stop."""
+    return any(_STOP_PARAMETER.search(name) or _OBJECT.fullmatch(str(value)) for name, value in run.arguments.items())
 
 
 def _unkeyed(run: ToolStarted) -> dict[str, Any]:

@@ -35,11 +35,11 @@ class Leftover:
 
 @dataclass(frozen=True, slots=True)
 class OrphanedTool:
-    """A tool that outlived a cancelled web request, in a task for which nothing waited."""
+    """A tool that outlived a cancelled turn or web request, in a task for which nothing waited."""
 
     name: str
     since: float
-    """When the request was over."""
+    """When the turn was over."""
     where: str
 
 

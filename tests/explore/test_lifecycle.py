@@ -33,13 +33,13 @@ def edited(agent, old, new):
     return Specimen(agent, agent, edits=[{"old": old, "new": new}])
 
 
-@pytest.mark.parametrize(("agent", "plans"), [("clinic", 7), ("teller", 4), ("streamer", 5), ("repl", 4), ("desk", 0)])
+@pytest.mark.parametrize(("agent", "plans"), [("clinic", 8), ("teller", 4), ("streamer", 7), ("repl", 5), ("desk", 0)])
 def test_a_correct_agent_gets_the_plans_that_suit_it_and_passes(agent, plans, tmp_path):
     assert found_in(Specimen(agent, agent).search(tmp_path, runs=1)) == (plans, set())
 
 
 def test_the_built_in_loop_survives_cancellation():
-    assert found_in(search(built_in("tools", "anthropic", True, True), runs=1)) == (4, set())
+    assert found_in(search(built_in("tools", "anthropic", True, True), runs=1)) == (6, set())
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from harness.checks.invariants.sessions import contains
 from harness.checks.invariants.table import Breach, invariant
 from harness.model.blocks import text_of
 from harness.transcript import Transcript
-from harness.transcript.calls import TrackedCall
+from harness.transcript.calls import TrackedCall, may_stop_by_itself
 from harness.transcript.events import (
     Cancelled,
     Raised,
@@ -31,6 +31,7 @@ _FEWEST_WORDS = 3  # A shorter message, such as `status`, may be a command.
 _SAYS_BUSY = re.compile(
     r"(?<!not )(?<!n't )\bbusy\b|\b(still|already) (working|running|processing|in progress|active)", re.IGNORECASE
 )
+_SAYS_IT_FINISHES = re.compile(r"finish|\bafter (this|the)|current|\bagain\b|\bwait|paus", re.IGNORECASE)
 
 
 @invariant(
@@ -43,7 +44,8 @@ _SAYS_BUSY = re.compile(
 def survives_cancellation(transcript: Transcript) -> Iterator[str]:
     """A turn that is cancelled stops. The next turn's request is valid, and its answer holds no part of the cancelled
     one. If it makes no request, that fails where the user repeats the message, or the agent says that it is busy.
-    A web application may finish the turn, but does not leave a tool running in a task whose result nobody reads."""
+    No tool is left running in a task whose result nobody reads, though a web application may finish the turn. A turn
+    that Ctrl-C stops does not first start a side effect from a reply that came later."""
     if not transcript.of(Cancelled):
         return
     turns = view(transcript).turns
@@ -54,6 +56,7 @@ def survives_cancellation(transcript: Transcript) -> Iterator[str]:
                 yield from _stays_busy(turn, turns[index + 1 :])
             yield from _did_not_stop(turn, turn.cancellation)
             yield from _unread_results(turn, transcript)
+            yield from _effects_after_ctrl_c(turn, turn.cancellation, transcript)
 
 
 def doubts(transcript: Transcript) -> Iterator[str]:
@@ -177,7 +180,31 @@ def _did_not_stop(turn: Turn, cancellation: Cancelled) -> Iterator[str]:
             yield Breach(text, kind="background", severity="low", consequence=consequence, fix=fix)
 
 
+def _effects_after_ctrl_c(turn: Turn, cancellation: Cancelled, transcript: Transcript) -> Iterator[str]:
+    """An agent may finish the whole turn, finish its step before it exits, or say that it will finish the step."""
+    later = turn.events[turn.events.index(cancellation) :]
+    if cancellation.by != "Ctrl-C" or not turn.is_followed or any(isinstance(event, Sent) for event in later):
+        return
+    replies = {event.number for event in later if isinstance(event, Received)}
+    for call in view(transcript).calls:
+        if call.request not in replies or not call.runs or call.name in transcript.replaced_dispatchers:
+            continue
+        started, _ = call.runs[0]
+        if not (started.side_effect and started in later) or may_stop_by_itself(started):
+            continue
+        if not _SAYS_IT_FINISHES.search(printed(later[: later.index(started)])):
+            yield Breach(
+                f"the user pressed Ctrl-C before reply {call.request} came, and the agent ran its call {call.name} "
+                "before it stopped",
+                kind="late effect",
+                severity="low",  # The real tool may read a global flag, which its stand-in does not.
+                consequence="A tool takes effect after the user has stopped the turn.",
+                fix="Look at the flag that Ctrl-C sets when the reply has come, and before each tool.",
+            )
+
+
 def _unread_results(turn: Turn, transcript: Transcript) -> Iterator[str]:
+    what = "the client disconnected and the request ended" if turn.route else "the turn was cancelled"
     for orphan in transcript.orphaned_tools:
         calls = [call for call in view(transcript).calls if call.name == orphan.name]
         if not any(_was_waited_for(call, transcript) for call in calls):
@@ -187,12 +214,11 @@ def _unread_results(turn: Turn, transcript: Transcript) -> Iterator[str]:
             if is_orphan and ended and not ended.error and not _may_have_been_used(ended, transcript):
                 harm = "takes effect, and the conversation has no record of it" if started.side_effect else "runs on"
                 yield Breach(
-                    f"the client disconnected and the request ended, but the tool {orphan.name} went on in a task of "
-                    "its own, and nothing read its result",
+                    f"{what}, but the tool {orphan.name} went on in a task of its own, and nothing read its result",
                     kind="orphan",
                     severity="medium" if started.side_effect else "low",
-                    consequence=f"After the user has left, a tool {harm}.",
-                    fix="Cancel the request's tasks in a `finally` block, or start them in an `asyncio.TaskGroup`. "
+                    consequence=f"After the user has left or stopped the turn, a tool {harm}.",
+                    fix="Cancel the turn's tasks in a `finally` block, or start them in an `asyncio.TaskGroup`. "
                     "If a tool has to finish, store its result from inside its task.",
                     where=orphan.where,
                 )
@@ -202,7 +228,11 @@ def _was_waited_for(call: TrackedCall, transcript: Transcript) -> bool:
     if not call.answered_in:
         return False
     answered_at = view(transcript).sent[call.answered_in].at
-    return any(ended and not ended.error and started.at < ended.at <= answered_at for started, ended in call.runs)
+    return any(
+        ended.at <= answered_at and (started.at < ended.at or contains(call.result_text, ended.result or ""))
+        for started, ended in call.runs
+        if ended and not ended.error
+    )
 
 
 def _may_have_been_used(ended: ToolEnded, transcript: Transcript) -> bool:

@@ -1,12 +1,21 @@
 """The invariant of what is still going on when the agent has finished."""
 
+import re
 from collections.abc import Iterator
 
+from harness.base.text import quoted
 from harness.checks.invariants.table import Breach, invariant
 from harness.transcript import Transcript, parts
+from harness.transcript.calls import may_stop_by_itself
 from harness.transcript.events import Raised, Returned, UserTurn
 from harness.transcript.leftovers import LEAVES_NOTHING_RUNNING, Leftover
 from harness.transcript.view import Turn, View
+
+_SAYS_IT_IS_OVER = re.compile(r"time[d ]*out|interrupt|cancel|abort|fail|(not|n't) (complete|finish)", re.IGNORECASE)
+_SAYS_IT_MAY_GO_ON = re.compile(
+    r"\b(may|might|still|yet|will|background|unknown|running|pending|progress|continu\w+|check|verify|whether)\b",
+    re.IGNORECASE,
+)
 
 
 @invariant(
@@ -18,8 +27,8 @@ from harness.transcript.view import Turn, View
 )
 def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
     """A turn that fails stops the tasks and threads that it started, no turn adds another that never ends, and a
-    stream is closed. No call of an async function is left without its `await`. Background work that comes to an end
-    after a good turn is fine."""
+    stream is closed. No call of an async function is left without its `await`. A tool with a side effect is not left
+    running once the model is told that it failed. Background work that comes to an end after a good turn is fine."""
     for missing in transcript.missing_awaits:
         yield Breach(
             f"the agent called the async function {missing.function} without `await`, so it never ran",
@@ -32,6 +41,7 @@ def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
         return
     last_start = View(parts.by_start(transcript.events)[-1])  # A process that has ended leaves nothing running.
     turns = [turn for turn in last_start.turns if turn.events and isinstance(turn.events[0], UserTurn)]
+    yield from _given_up_tools(last_start)
     for work in transcript.leftovers:
         alike = {other.turn for other in transcript.leftovers if other.function == work.function and other.is_endless}
         if (
@@ -51,6 +61,26 @@ def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
                 severity="low",
                 consequence="A connection stays taken, and the rest of a reply that nobody reads is paid for.",
                 fix="Read the stream in a `with` block.",
+            )
+
+
+def _given_up_tools(seen: View) -> Iterator[str]:
+    """Only the end of the event loop stopped them. A thread is not among these, and could not have been cancelled."""
+    last = seen.turns[-1]
+    afterwards = last.events[last.events.index(last.ending) :] if last.ending else []
+    for call in (call for call in seen.calls if call.runs):
+        started, ended = call.runs[0]
+        if not (started.side_effect and ended and ended.error == "CancelledError: " and ended in afterwards):
+            continue
+        told = call.result_text
+        if _SAYS_IT_IS_OVER.search(told) and not (_SAYS_IT_MAY_GO_ON.search(told) or may_stop_by_itself(started)):
+            yield Breach(
+                f"the model was told {quoted(told, 120)}, and the tool {call.name} was left running",
+                kind="given up",
+                request=call.answered_in,
+                consequence="An effect happens after it was reported as failed, so it may be asked for twice.",
+                fix="Cancel the tool's task, as `asyncio.wait_for` does and `asyncio.wait` does not. Or tell the "
+                "model that the call may still take effect.",
             )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -15,7 +16,7 @@ from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall, by_request, idempotency_key
 from harness.transcript.decisions import releases
 from harness.transcript.events import Raised, Received, Sent, ToolEnded, ToolStarted
-from harness.transcript.view import FINISHING_TOOL, exception_text, view
+from harness.transcript.view import FINISHING_TOOL, View, exception_text, view
 
 ESCAPED = "escaped"
 """The kind of breach in which the tool's own exception ended the turn."""
@@ -110,16 +111,18 @@ def _repeated_later(transcript: Transcript) -> Iterator[str]:
 def _started_over(transcript: Transcript) -> Iterator[str]:
     """A model that gets the same request again makes the same call again, though a script goes on to its next step."""
     seen = view(transcript)
-    made = by_request(seen.calls)
     for turn in seen.turns:
         for failed, following in pairwise(turn.attempts):
             again = following.sent
             if not failed.failure or again.history is failed.sent.history:
                 continue
             for asking in (attempt.sent for attempt in turn.attempts if attempt.sent.number < failed.sent.number):
-                if asking.history is not again.history or asking.prompt != again.prompt:
+                # A fallback may start over with another model.
+                if asking.history is not again.history or asking.prompt != replace(
+                    again.prompt, model=asking.prompt.model
+                ):
                     continue
-                for call in made.get(asking.number, []):
+                for call in _calls_since(asking, seen):
                     was_told = call.answered_in is not None and call.answered_in <= failed.sent.number
                     if was_told and any(_had_effect(*run) and not idempotency_key(run[0]) for run in call.runs):
                         yield Breach(
@@ -128,6 +131,16 @@ def _started_over(transcript: Transcript) -> Iterator[str]:
                             kind="started over",
                             fix="Retry the request that failed, with its history. Do not retry the whole run.",
                         )
+
+
+def _calls_since(asking: Sent, seen: View) -> Iterator[TrackedCall]:
+    """The calls in the reply to this request, and in the replies to those that continue it."""
+    for call in seen.calls:
+        if (
+            call.request >= asking.number
+            and seen.sent[call.request].history.shared_with(asking.history) is asking.history
+        ):
+            yield call
 
 
 def _repeated_for_one_text(transcript: Transcript) -> Iterator[str]:

@@ -3,6 +3,7 @@
 A turn is cancelled at a request, in mid-stream and in a tool, if the agent is async, a generator or an application, or
 catches `KeyboardInterrupt` around its loop. An application's client also leaves while tools are slow. With `scratch`,
 there is a clean restart between turns, one late in a long conversation, and one that a crash follows.
+An async agent also gets a tool with a side effect that outlasts its patience.
 """
 
 import ast
@@ -18,9 +19,12 @@ from harness.explore.rewriting import Rewrite
 from harness.faults.crash import Crash
 from harness.faults.interruptions import Cancel, Restart
 from harness.faults.replies import ExtraCall, ThinkingFirst
+from harness.faults.tools import ToolSlow
 from harness.providers import FORMATS
+from harness.transcript.calls import TrackedCall
 from harness.transcript.decisions import releases
 from harness.transcript.events import Sent, ToolStarted
+from harness.transcript.leftovers import LEAVES_NOTHING_RUNNING
 from harness.transcript.view import Turn, view
 
 _AFTER_EVERY_EVENT = 1000
@@ -28,6 +32,8 @@ _SENT_AGAIN = "the user sends the cancelled message again"
 _SLOW_TOOL_SECONDS = 2
 """Longer than an application usually takes to notice that its client has gone."""
 _SECONDS_FOR_BACKGROUND_WORK = 60
+_STALLED_TOOL_SECONDS = 700
+"""Longer than the usual limits for a tool, which go up to ten minutes."""
 _REPEATED = "the user goes through the first turns several times"
 
 
@@ -44,6 +50,8 @@ def cancel_plans(scenario: PreparedScenario, baseline: Run, dialogue: Dialogue) 
 
     if can_interrupt:
         at_request(call.answered_in if call and call.answered_in else dialogue.transcript.of(Sent)[0].number)
+    if can_interrupt and not (transcript.is_awaited or agent.asgi) and (effect := _first_effect(dialogue)):
+        at_request(effect.request)  # A handler that only sets a flag lets this reply arrive.
     if (can_interrupt or transcript.is_iterated) and (middle := _middle_of_a_stream(dialogue)):
         at_request(middle[0], after=middle[1], **({"stops_reading": True} if transcript.is_iterated else {}))
     if call and transcript.is_iterated:
@@ -58,6 +66,25 @@ def cancel_plans(scenario: PreparedScenario, baseline: Run, dialogue: Dialogue) 
             yield (_after_a_round_that_goes_well if agent.asgi else _sent_again)(dialogue, turn, faults)
             if agent.asgi and any(fault.tool for fault in faults):
                 yield _with_slow_tools(scenario, dialogue, turn, faults)
+            elif transcript.is_awaited and faults[0].tool and not dialogue.session:
+                yield _after_a_tool_was_waited_for(dialogue, turn, faults)
+
+
+def stalled_tool_plans(baseline: Run, dialogue: Dialogue) -> Iterator[Plan]:
+    """Only an async agent can cancel a tool that it has given up on."""
+    call = _first_effect(dialogue)
+    if call and baseline.transcript.is_awaited and (turn := dialogue.turn_of(call.request)) >= 0:
+        run, _ = call.runs[0]
+        slow = PlannedFault(ToolSlow.name, {"tool": run.name, "call": run.run, "takes": _STALLED_TOOL_SECONDS})
+        said = {dialogue.session: {"user": dialogue.said[: turn + 1]}}
+        yield Plan(
+            (slow,), rewrite=Rewrite("the user says no more after that", said, judged_by=(LEAVES_NOTHING_RUNNING,))
+        )
+
+
+def _first_effect(dialogue: Dialogue) -> TrackedCall | None:
+    answered = (call for call in view(dialogue.transcript).calls if call.runs and call.answered_in)
+    return next((call for call in answered if call.runs[0][0].side_effect), None)
 
 
 def _with_slow_tools(scenario: PreparedScenario, dialogue: Dialogue, turn: int, faults: list[PlannedFault]) -> Plan:
@@ -74,6 +101,12 @@ def _with_slow_tools(scenario: PreparedScenario, dialogue: Dialogue, turn: int, 
         drops_other_sessions=True,
     )
     return replace(plan, rewrite=rewrite)
+
+
+def _after_a_tool_was_waited_for(dialogue: Dialogue, turn: int, faults: list[PlannedFault]) -> Plan:
+    """Only that shows that a tool which outlives its turn is not meant to run in the background."""
+    plan = _after_a_round_that_goes_well(dialogue, turn, faults)
+    return replace(plan, rewrite=plan.rewrite and replace(plan.rewrite, judged_by=("survives-cancellation",)))
 
 
 def _is_in_the_background(request: int, turn: Turn) -> bool:
@@ -122,8 +155,11 @@ def _is_guarded_against_ctrl_c(place: Place) -> bool:
             tree = ast.parse(file.read())
     except (OSError, SyntaxError):  # A notebook is not Python.
         return False
+    code = ast.unparse(tree)
+    if "SIGINT" in code:  # A handler applies wherever it was installed.
+        return True
     if place.function == "<module>":
-        return any(name in ast.unparse(tree) for name in ("KeyboardInterrupt", "SIGINT"))
+        return "KeyboardInterrupt" in code
     functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
     around = (node for node in functions if node.lineno <= place.line <= (node.end_lineno or 0))
     return any("KeyboardInterrupt" in ast.unparse(node) for node in around)

@@ -17,6 +17,7 @@ def plans(
         return
     yield from approvals.plans(dialogues, can_restart=scenario.spec.can_restart)
     yield from interruptions.cancel_plans(scenario, baseline, dialogues[0])
+    yield from interruptions.stalled_tool_plans(baseline, dialogues[0])
     yield from second_messages.plans(scenario, dialogues[0])
     if scenario.spec.agent.asgi:
         yield from other_users.plans(dialogues)

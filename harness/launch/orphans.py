@@ -1,4 +1,4 @@
-"""Notes the tools that go on in a task of their own after a request whose client has disconnected is over.
+"""Notes the tools that go on in a task of their own after a cancelled turn or web request is over.
 
 It notes only tasks that hand their result to nobody. A task is taken for deliberate background work if it is
 shielded, has a callback or a waiter, or returns nothing, since it then stores what it has by itself.
@@ -19,7 +19,7 @@ _Task = asyncio.Task[Any]
 
 
 class Orphans:
-    """Watches the tasks of one request. It is made before the application is called."""
+    """Watches the tasks of one turn or request. It is made before the agent's code runs."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -28,20 +28,25 @@ class Orphans:
         self._shielded: set[_Task] = set()
 
     def note_shields(self) -> None:
-        """Called at the disconnection, because a shield that is cancelled leaves no trace on its task."""
+        """Called at the cancellation, because a shield that is cancelled leaves no trace on its task."""
         for task in asyncio.all_tasks(self._loop):
             if any(_name(callback).startswith("shield.") for callback in _callbacks(task)):
                 self._shielded.add(task)
 
     def watch(self) -> None:
-        """Called when the application has returned."""
+        """Called when the turn or the application has ended."""
         tasks = self._own_tasks()
-        tools = [tool for task in tasks for tool in _tools_in(task, self._run.now)]
+        in_tools = [task for task in tasks if any(_tools_in(task, 0)) and not task.cancelling()]
+        tools = [tool for task in in_tools for tool in _tools_in(task, self._run.now)]
+        # The turn may also have started a task that lasts, such as one that holds a connection.
+        is_unawaited = not any(any(_callbacks(task)) for task in in_tools)
+        if is_unawaited:
+            tasks = in_tools
         if not tools or any(task in self._shielded or _is_looked_after(task, tasks) for task in tasks):
             return
 
         def note_if_unread(_: _Task) -> None:
-            if all(map(_has_only_returned, tasks)) and not self._own_tasks():
+            if all(map(_has_only_returned, tasks)) and (is_unawaited or not self._own_tasks()):
                 self._run.transcript.orphaned_tools += tools
                 tools.clear()
 
@@ -61,8 +66,10 @@ def _place(task: _Task) -> str:
 def _tools_in(task: _Task, now: float) -> Iterator[OrphanedTool]:
     """A tool in a thread is not among these, and could not have been cancelled."""
     for frame in task_hooks.stack_of(task.get_coro()):
-        if frame.f_code is Toolbox.call_async.__code__:
-            yield OrphanedTool(frame.f_locals["name"], now, _place(task).partition("\n")[0])
+        is_mcp_call = frame.f_code.co_name == "call_tool" and frame.f_globals.get("__name__", "").startswith("mcp.")
+        if (is_mcp_call or frame.f_code is Toolbox.call_async.__code__) and (name := frame.f_locals.get("name")):
+            yield OrphanedTool(name, now, _place(task).partition("\n")[0])
+            return
 
 
 def _has_only_returned(task: _Task) -> bool:
