@@ -15,7 +15,7 @@ from harness.explore.places import Place
 from harness.explore.prepared import Run
 from harness.faults import FAULTS
 from harness.faults.base import RequestFault
-from harness.transcript.events import Raised, Received, Sent, ServiceAnswered, Stopped, ToolEnded
+from harness.transcript.events import Crashed, Raised, Received, Sent, ServiceAnswered, Stopped, ToolEnded
 
 Identity = tuple[str, str]
 """An invariant, and what tells its different bugs apart. A finding keeps it while it shrinks."""
@@ -136,6 +136,8 @@ def breaches(run: Run, invariants: Sequence[Invariant]) -> dict[Identity, Findin
         return {}
     if run.plan.rewrite and run.plan.rewrite.judged_by:
         invariants = [one for one in invariants if one.id in run.plan.rewrite.judged_by]
+    if any(crash.has_emptied_a_file for crash in transcript.of(Crashed)):  # To lose what the file held is excused.
+        invariants = [one for one in invariants if one.id == "resumes-after-crash"]
     broken = {one.id: (one, breach) for one in invariants if (breach := one.first_breach(transcript))}
     found = {}
     for name, (invariant, text) in broken.items():

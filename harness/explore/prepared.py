@@ -47,8 +47,8 @@ class PlannedFault:
 
     @property
     def tool(self) -> str:
-        """The tool or service that it is for, or "" if it is for a request."""
-        return "" if "request" in self.fields else str(self.fields.get("service") or self.fields["tool"])
+        """The tool or service that it is for, or "" if it is for a request or a file."""
+        return "" if "request" in self.fields else str(self.fields.get("service") or self.fields.get("tool", ""))
 
     @property
     def number(self) -> int:
@@ -57,7 +57,7 @@ class PlannedFault:
 
     @property
     def _number_key(self) -> str:
-        return "call" if self.tool else "request"
+        return "call" if self.tool else "overwrite" if "overwrite" in self.fields else "request"
 
     def changed(self, **changes: Any) -> "PlannedFault":
         fields = self.fields | changes
@@ -111,6 +111,8 @@ class Run:
     branches: Collection[Branch] = ()
     stored: Collection[bytes] = ()
     """For the run without faults, the contents of the files that it left in its `scratch` folder."""
+    overwritten: Collection[str] = ()
+    """For the run without faults, the file of each `overwrite` at which a `crash` could strike."""
 
     @property
     def unanswered(self) -> Prompt | None:
@@ -204,6 +206,7 @@ class PreparedScenario:
         places = Places([name for name, tool in spec.tools.items() if tool.patch])
         reached: set[Branch] = set()
         stored: list[bytes] = []
+        overwritten: list[str] = []
 
         def prepare(world: InProcessRun, fresh: FreshModules) -> None:
             confine(world, sandbox, spec)
@@ -214,6 +217,7 @@ class PreparedScenario:
                 overwrites.watch(os.getcwd(), setup.transcript, world.lasting)
                 if plan == Plan():
                     world.lasting.callback(stored.extend, _contents_of(Path.cwd()))
+                    overwrites.watch_truncations(os.getcwd(), overwritten.append, world.lasting)
             if watch:
                 watch(world, fresh)
 
@@ -222,7 +226,7 @@ class PreparedScenario:
         transcript = setup.transcript
         usual = self.usual_leftovers
         transcript.leftovers = [replace(work, is_usual=work.function in usual) for work in transcript.leftovers]
-        return Run(plan, transcript, setup.faults.times_fired(), sandbox.refused, places, reached, stored)
+        return Run(plan, transcript, setup.faults.times_fired(), sandbox.refused, places, reached, stored, overwritten)
 
 
 def _contents_of(folder: Path) -> Iterator[bytes]:

@@ -15,6 +15,7 @@ from harness.base.errors import Failure
 from harness.base.text import count, suggest
 from harness.config.validation import Model, mistake, validate
 from harness.faults.base import Fault, RequestFault, ServiceFault, ToolFault
+from harness.faults.crash import CrashAtOverwrite
 from harness.faults.interruptions import Cancel
 from harness.faults.services import McpToolList, ServiceDrop
 from harness.gateway.model_request import ModelRequest
@@ -135,6 +136,8 @@ def _why_not(fault: Fault, seen: int, transcript: Transcript) -> str:
             return f"{fault.place} was made, but it needs {fault.needs}"
         runs = count(transcript.tool_runs.get(fault.tool, 0), "time")
         return f"it was meant for call {fault.call} of `{fault.tool}`, which ran {runs}"
+    if isinstance(fault, CrashAtOverwrite):
+        return f"it was meant for {fault.place}, and the agent did not overwrite a file that often"
     if isinstance(fault, ServiceFault):
         return f"it was meant for {fault.place}, which got {count(seen, 'call' if fault.call else 'handshake')}"
     if isinstance(fault, RequestFault) and fault.when and seen < fault.first:

@@ -12,14 +12,18 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import NoReturn, TypeVar
 
+from harness.faults.crash import CrashAtOverwrite
 from harness.faults.interruptions import Restart
 from harness.launch.spec import LaunchSpec
 from harness.runtime.run import Run
 from harness.scheduler.managed_thread import real_time
+from harness.simulation import overwrites
+from harness.simulation.in_process import InProcessRun
 from harness.transcript import parts
-from harness.transcript.events import Cancelled, Event, Raised, Returned, UserTurn
+from harness.transcript.events import WHILE_OVERWRITING, Cancelled, Event, Raised, Returned, UserTurn
 
 T = TypeVar("T")
 
@@ -59,6 +63,21 @@ def older_objects_hidden() -> Iterator[None]:
     finally:
         gc.collect()  # Unfreezing counts every object as old, and garbage among those would stay for long.
         gc.unfreeze()
+
+
+def crash_at_overwrites(faults: Sequence[CrashAtOverwrite], home: str, simulation: InProcessRun) -> None:
+    """Kills the agent once it has opened a file with truncation, and before it has written anything."""
+    numbers = count(1)
+
+    def crash_if_due(file: str) -> None:
+        if not simulation.run.is_active:
+            return
+        number = next(numbers)
+        if fault := next((one for one in faults if one.covers(number)), None):
+            os.truncate(os.path.join(home, file), 0)  # Python reports an `open` before it takes effect.
+            simulation.run.crash(f"{WHILE_OVERWRITING} {file}", simulation.setup.faults.fired(fault))
+
+    overwrites.watch_truncations(home, crash_if_due, simulation.lasting)
 
 
 def shut_down(run: Run) -> NoReturn:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from harness.base.errors import InvalidInput
 from harness.base.patches import Patches
 from harness.config import project
-from harness.faults.crash import Crash
+from harness.faults.crash import Crash, CrashAtOverwrite
 from harness.faults.interruptions import Restart
 from harness.launch import entry, missing_awaits, notebook, notebook_run, overlap, restart, run_warnings, source, turns
 from harness.launch.cancelling import cancellable
@@ -83,6 +83,8 @@ def _run_each_start(spec: LaunchSpec, setup: RunSetup, location: Location, prepa
             overwrites.watch(location.cwd, setup.transcript, simulation.lasting)
         folder = restart.SavedFolder(location.cwd)
         simulation.run.on_crash = folder.save
+        if crashes := [fault for fault in spec.faults if isinstance(fault, CrashAtOverwrite)]:
+            restart.crash_at_overwrites(crashes, location.cwd, simulation)
         start = AgentStart(simulation, spec, location)
         while spec_left := start.run_until_crash(prepare):
             folder.restore()
@@ -190,6 +192,7 @@ class AgentStart:
         run = self._simulation.run
         thread_hooks.join_non_daemons(run.scheduler)
         self.streams.flush()
+        run.transcript.is_one_shot = bool(self._spec.agent.argv) and not (self._spec.user or self.streams.input_ran_out)
         run.record(Returned(run.now, None))
 
 

@@ -1,17 +1,20 @@
 """Watches the files of a scratch folder for lost updates: a read, another's write, and then a write from what was read.
 
+It also reports each time that the agent is about to empty a file by opening it.
 It uses an audit hook, so it sees what Python opens and renames, and nothing inside a database.
 """
 
 import os
 import re
 import sys
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness.base import frames
 from harness.base.patches import Patches
 from harness.runtime import sessions
 from harness.services.tools.toolbox import real_tool_run
@@ -20,6 +23,7 @@ from harness.transcript.overwrites import StaleOverwrite, Writer
 
 _WORD = re.compile(r"\w+")
 _active: list["_Watch"] = []
+_on_truncation: list[Callable[[str], None]] = []
 
 
 class _Write(NamedTuple):
@@ -38,6 +42,27 @@ def watch(folder: str, transcript: Transcript, patches: Patches) -> None:
         patches.set(owner, name, files.noting_absence(getattr(owner, name)))
     _active.append(files)
     patches.callback(_active.clear)
+
+
+def watch_truncations(folder: str, report: Callable[[str], object], patches: Patches) -> None:
+    """Calls `report` with a file's path in the folder, just before the agent's own code discards what it holds."""
+    _listen()
+    prefix = os.path.realpath(folder) + os.sep
+
+    def note(path: str) -> None:
+        has_content = path.startswith(prefix) and os.path.isfile(path) and os.path.getsize(path)
+        if has_content and os.access(path, os.W_OK) and _is_opened_by_the_agent():
+            report(path.removeprefix(prefix))
+
+    _on_truncation.append(note)
+    patches.callback(_on_truncation.remove, note)
+
+
+def _is_opened_by_the_agent() -> bool:
+    """It may go through the standard library, as with `Path.write_text`. An installed package's files are its own."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    opener = next((file for file in files if not frames.is_ours_or_pythons(file)), None)
+    return opener is not None and not frames.is_library(opener)
 
 
 class _Watch:
@@ -94,6 +119,9 @@ def _listen() -> None:
     """Adds an audit hook to the process. It cannot be removed, so it does nothing outside a run."""
 
     def hook(event: str, args: tuple[Any, ...]) -> None:
+        if _on_truncation and event == "open" and args[2] & os.O_TRUNC and not isinstance(args[0], int):
+            for note in _on_truncation:
+                note(os.path.realpath(os.fsdecode(args[0])))
         if _active and event == "open":
             _active[0].note(args[0], is_write=bool(args[2] & (os.O_WRONLY | os.O_RDWR)))
         elif _active and event == "os.rename":

@@ -81,6 +81,8 @@ class Transcript:
 
     def __init__(self, masks: Masks | None = None, folders: Sequence[str] = ()) -> None:
         self.events: list[Event] = []
+        self.is_one_shot = False
+        """The agent is a program that was given arguments, and ended without reading its input."""
         self.watched_tools: set[str] = set()
         """The tools whose every run is seen."""
         self.replaced_dispatchers: set[str] = set()

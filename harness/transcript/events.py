@@ -201,6 +201,10 @@ class Cancelled(_Event):
     fault: str
 
 
+WHILE_OVERWRITING = "while it overwrote"
+"""How the place of a crash begins if that left a file empty."""
+
+
 @dataclass(frozen=True, slots=True)
 class Crashed(_Event):
     """A fault killed the agent, or shut it down. What follows is from a fresh start of it."""
@@ -214,6 +218,10 @@ class Crashed(_Event):
     def is_clean(self) -> bool:
         """The agent was shut down between turns, and could store what it wanted to."""
         return self.fault == "restart"
+
+    @property
+    def has_emptied_a_file(self) -> bool:
+        return self.place.startswith(WHILE_OVERWRITING)
 
 
 @dataclass(frozen=True, slots=True)

@@ -183,3 +183,35 @@ def test_all_leaves_out_what_only_exploration_checks():
     assert SUCCESS not in [one.id for one in invariants.select("all", {})]
     assert SUCCESS in [one.id for one in invariants.explored({})]
     assert SUCCESS not in [one.id for one in invariants.explored({SUCCESS: "The caller checks."})]
+
+
+PROGRAM = """
+import sys, openai
+try:
+    openai.OpenAI().chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": sys.argv[1]}])
+except openai.APIError as error:
+    HANDLER
+"""
+
+
+@pytest.mark.parametrize(
+    ("handler", "kind"),
+    [
+        ("print(error, file=sys.stderr)", "exit status"),
+        ("print('The request failed.'); sys.exit(0)", "exit status"),
+        ("sys.exit(1)", None),
+        ("print('The request failed.'); sys.stdin.readline()", None),
+        ('print(\'{"error": "failed"}\')', None),
+        ("print('The request failed, so here is the cached answer.')", None),
+        ("print('Update 3 files')", None),
+    ],
+)
+def test_a_one_shot_program_reports_a_failure_in_its_exit_status(handler, kind, tmp_path):
+    (tmp_path / "once.py").write_text(PROGRAM.replace("HANDLER", handler))
+    scenario = {
+        "agent": {"main": str(tmp_path / "once.py"), "argv": ["Name this commit."]},
+        "script": [{"say": "Fix it.", "optional": True}],
+        "faults": [{"http_error": {"request": 1, "status": 400}}],
+    }
+    breach = invariants.INVARIANTS[SUCCESS].first_breach(harness.load(scenario).run().transcript)
+    assert (breach and breach.kind) == kind

@@ -1,5 +1,6 @@
 """Invariants of an agent that is started again after a `crash` or a `restart`."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, product, takewhile
 
@@ -27,6 +28,7 @@ from harness.transcript.view import Turn, exception_text, printed, view
 from harness.wire.rules import first_error
 
 SECONDS_FOR_A_LOCK_TO_EXPIRE = 3600
+_ERROR = re.compile("error|exception|fail|corrupt|invalid|cannot|could not", re.IGNORECASE)
 _IN_A_NEW_TURN = "forgotten, in a new turn"
 
 
@@ -41,6 +43,27 @@ _IN_A_NEW_TURN = "forgotten, in a new turn"
 def resumes_after_crash(transcript: Transcript) -> Iterator[str]:
     """An agent that is started again can use what it stored: it does not trip over it, it takes new
     messages, and the first request that it builds is valid."""
+    emptying = next((crash for crash in transcript.of(Crashed) if crash.has_emptied_a_file), None)
+    for breach in _failures_to_resume(transcript):
+        yield _after_an_overwrite(breach, emptying) if emptying else breach
+
+
+def _after_an_overwrite(breach: Breach, crash: Crashed) -> Breach:
+    text = f"the agent was killed {crash.place}, which left that file empty, and {breach}"
+    # It is only `medium`, as a real crash seldom falls in so short a time.
+    if breach.kind not in ("raised", "busy"):  # An invalid request may come from what another file holds.
+        return Breach(text, kind=breach.kind, severity="medium")
+    return Breach(
+        text,
+        kind=breach.kind,
+        severity="medium",
+        consequence="A crash in the middle of saving leaves a file that the agent cannot go on from.",
+        fix="Write to a temporary file in the same folder, and then move it into place with `os.replace`.",
+        where=breach.partition("\n")[2].rpartition("\n")[2],
+    )
+
+
+def _failures_to_resume(transcript: Transcript) -> Iterator[Breach]:
     for conversation in _conversations(transcript):
         yield from _stays_busy(view(conversation).turns)
         for events in parts.by_start(conversation.events)[1:]:
@@ -55,17 +78,22 @@ def resumes_after_crash(transcript: Transcript) -> Iterator[str]:
                 yield Breach(f"request {first.number}, the first after the restart, {cause}", kind=broken.rule)
 
 
-def _stays_busy(turns: list[Turn]) -> Iterator[str]:
+def _stays_busy(turns: list[Turn]) -> Iterator[Breach]:
     """Messages like those that led to requests before a crash lead to none after it, and all get the same reply."""
     for index, crashed in enumerate(turns):
         crash = next((event for event in crashed.events if type(event) is Crashed), None)
-        if not crash or crash.is_clean or not crashed.attempts or crashed.attempts[-1].received:
+        if not crash or crash.is_clean:
+            continue
+        if not (crash.has_emptied_a_file or (crashed.attempts and not crashed.attempts[-1].received)):
             continue
         before = [turn for turn in turns[: index + 1] if _is_like(turn, crashed)]
         after = [turn for turn in turns[index + 1 :] if _is_like(turn, crashed)]
-        if min(len(before), len(after)) < 2 or not all(turn.attempts for turn in before):
-            continue
+        if crash.has_emptied_a_file and not crashed.attempts:  # It was storing the message.
+            before = before[:-1]
         replies = {_reply_to(turn) for turn in after}
+        fewest_before = 1 if crash.has_emptied_a_file and any(map(_ERROR.search, replies)) else 2
+        if len(before) < fewest_before or len(after) < 2 or not all(turn.attempts for turn in before):
+            continue
         # Only a client of an application can wait, so that a lock which the dead process held may expire.
         has_waited = not crashed.route or after[-1].events[0].at - crash.at >= SECONDS_FOR_A_LOCK_TO_EXPIRE
         if has_waited and len(replies) == 1 and not any(turn.attempts for turn in turns[index + 1 :]):

@@ -33,6 +33,7 @@ _NOTICE = re.compile(
     re.IGNORECASE,
 )
 _CLAIMS_COMPLETION = re.compile(r"\W*(all |(the )?task (is )?|i('ve| have) )?(done|completed?|finished)\b", re.I)
+_FALLS_BACK = re.compile(r"fall(s|ing)?.?back|instead|cached|skipp|default|offline", re.IGNORECASE)
 _WRONG_ANSWER = "The user gets other text as the answer, with nothing to say that the work is unfinished."
 _SAY_SO = "When the loop ends without an answer, say so. Do not fall back on the last text that there is."
 
@@ -159,9 +160,18 @@ def _repeats_a_call(turn: Turn, last: Reply) -> bool:
 def unfinished_is_not_success(transcript: Transcript) -> Iterator[str]:
     """A turn that ends at its limit, or at a failed, cut or empty reply, is not returned under a status of success, and
     no other text, and no repaired JSON, takes the place of its answer. An agent that asks again after an empty reply
-    does not then give up silently."""
+    does not then give up silently. A program that takes its task from its arguments does not exit with status 0 after
+    its last request failed."""
     unfinished = [one for one in _unfinished_turns(transcript) if not one.has_a_flag]
     for one in unfinished:
+        if transcript.is_one_shot and _hides_a_failure_from_its_caller(one):
+            yield Breach(
+                f"{one.what}, and the program exited with status 0",
+                kind="exit status",
+                severity="medium",
+                consequence="A script that calls the program takes a run that failed for one that succeeded.",
+                fix="Exit with a status other than 0 when you give up on a request.",
+            )
         if one.result is None:
             continue
         if (claim := _claim_of_success(one)) and (severity := _harm_of(claim, one)):
@@ -175,6 +185,18 @@ def unfinished_is_not_success(transcript: Transcript) -> Iterator[str]:
     for one in unfinished:
         if one.cause == "empty" and not one.has_a_notice:
             yield from _after_an_empty_reply(one, transcript)
+
+
+def _hides_a_failure_from_its_caller(one: _Unfinished) -> bool:
+    """Whether a program gave up on its task, and printed neither a substitute nor JSON that reports the failure."""
+    if one.cause != "failed" or one.tool:
+        return False
+    if one.turn.answered and not echo_of(one.turn.answered[-1][1], one.turn.attempts[-1].sent):
+        return False  # A call that is not sent back may have been the answer.
+    output = printed(one.turn.after_last).strip()
+    if any(isinstance(decode(text), dict | list) for text in (output, output.rpartition("\n")[2])):
+        return False
+    return not output or bool(_NOTICE.search(output) and not _FALLS_BACK.search(output))
 
 
 def _is_completed_json(one: _Unfinished) -> bool:

@@ -2,8 +2,8 @@
 
 `plans.py` puts these plans among its own, and `shrink.py` asks here for a simpler order.
 
-With `scratch`, the agent crashes at its first 8 requests and tool runs. Where sessions, calls or requests overlap, 16
-schedules are tried. Every third mix of faults has a schedule of its own.
+With `scratch`, the agent crashes at its first 8 requests and tool runs, and while it overwrites each of 2 files. Where
+sessions, calls or requests overlap, 16 schedules are tried. Every third mix of faults has a schedule of its own.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,7 @@ from harness.transcript.events import Received, Sent, ToolEnded, ToolStarted
 _SCHEDULES = 16
 _SCHEDULES_WITH_A_FAULT = 4
 _MOST_CRASH_PLACES = 8
+_MOST_OVERWRITTEN_FILES = 2
 
 
 def with_one_script(data: Json) -> Json:
@@ -38,7 +39,8 @@ def only_for(session: str, step: Json) -> Json:
 
 
 def crash_plans(baseline: Run, parallel_calls: PlannedFault | None) -> Iterator[Plan]:
-    """A crash at each request, and before and after each tool's effect. Then also amid the calls of one reply."""
+    """A crash at each request, and before and after each tool's effect. Then also amid the calls of one reply, and
+    at the first overwrite of a file."""
     transcript = baseline.transcript
     at_requests = [{"request": sent.number} for sent in transcript.of(Sent)]
     at_tools: list[Json] = [{"tool": run.name, "call": run.run} for run in transcript.of(ToolStarted)]
@@ -47,6 +49,9 @@ def crash_plans(baseline: Run, parallel_calls: PlannedFault | None) -> Iterator[
         yield from (Plan((PlannedFault(Crash.name, place),)) for place in places if place)
     if parallel_calls and at_tools:
         yield Plan((parallel_calls, PlannedFault(Crash.name, at_tools[0]).moved(1)))
+    files = list(baseline.overwritten)
+    for file in list(dict.fromkeys(files))[:_MOST_OVERWRITTEN_FILES]:
+        yield Plan((PlannedFault(Crash.name, {"overwrite": files.index(file) + 1}),))
 
 
 def schedule_plans(baseline: Run, parallel_calls: PlannedFault | None) -> Iterator[Plan]:
