@@ -98,13 +98,17 @@ class LongReply(_Reshaping):
     def worth_trying(cls, request: BaselineRequest) -> Iterator[Json]:
         yield from ()  # `explore/planning/growth.py` tries it, in a long conversation.
 
+    @staticmethod
+    def room(characters: int, tokens_left: int | None) -> int:
+        """How many of the characters can be added."""
+        return characters if tokens_left is None else min(characters, tokens_left * _CHARACTERS_PER_TOKEN)
+
     def reshape(self, reply: Reply, request: ModelRequest) -> Reply | None:
         last = reply.content[-1] if reply.content else None
         if not (isinstance(last, Text) and ends_with_a_sentence(reply)):
             return None
-        characters = self.characters
-        if most := request.prompt.constraints.max_tokens:
-            characters = min(characters, (most - tokens.in_blocks(reply.content)) * _CHARACTERS_PER_TOKEN)
+        most = request.prompt.constraints.max_tokens
+        characters = self.room(self.characters, most - tokens.in_blocks(reply.content) if most else None)
         if characters <= 0:
             return None
         content = [*reply.content[:-1], last.changed(text=last.text + _filler(characters))]

@@ -17,6 +17,10 @@ _COUNT_NEW_RESULTS = (
     "Before each request, add an estimate of the new results to the last reply's usage. When a request is rejected as "
     "too long, shorten the history that you keep."
 )
+_SUMMARISE_WHAT_FITS = (
+    "The request for a summary has to fit too. Leave out what an earlier summary replaced, and summarise the rest in "
+    "pieces or drop its oldest part."
+)
 
 
 @invariant(
@@ -136,7 +140,15 @@ def recovers_from_overflow(transcript: Transcript) -> Iterator[str]:
         is_one_result = any(getattr(event, "fault", None) == "large_result" for event in transcript.events)
         is_parallel = any(getattr(event, "fault", None) == "extra_call" for event in transcript.events)
         fix = _COUNT_NEW_RESULTS if is_one_result and is_parallel else ""
+        if not is_one_result and _is_for_a_summary(last_turns[-1].attempts[-1].sent):
+            fix = _SUMMARISE_WHAT_FITS
         yield Breach(text, kind="one result" if is_one_result else "growth", fix=fix)
+
+
+def _is_for_a_summary(sent: Sent) -> bool:
+    """A conversation that is too long has many messages, unless the agent has joined them."""
+    words = f"{text_of(sent.prompt.instructions)} {sent.history.message.text[:200]}".lower()
+    return sent.history.length < _MANY_MESSAGES and "summar" in words
 
 
 def _overflows(attempt: Attempt) -> bool:

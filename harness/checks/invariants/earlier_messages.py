@@ -1,5 +1,6 @@
 """The rules of `history-intact` that compare a whole history with all that was said before it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -15,6 +16,8 @@ from harness.transcript.events import Received, Sent
 from harness.transcript.view import Turn, fingerprint, view
 
 _STORE_ONCE = "Store each message once: add only the new ones to the history, and in one place."
+_FEWEST_COPIES = 3
+_TIME_OF_DAY = re.compile(r"\d:\d\d")
 
 _Key = tuple[str, str]
 """A role and a text."""
@@ -113,3 +116,35 @@ def reordered_messages(transcript: Transcript) -> Iterator[Breach]:
                     kind="order",
                     fix="Load the messages oldest first, by a number that rises with each of them.",
                 )
+
+
+def repeated_instructions(transcript: Transcript) -> Iterator[Breach]:
+    """A system prompt that piles up with the turns. One more copy, or one now and then, may be a reminder."""
+    for sent in (turn.attempts[0].sent for turn in view(transcript).turns if turn.attempts):
+        leading = [("system", block.text.strip()) for block in sent.prompt.instructions if isinstance(block, Text)]
+        prompt = leading[0][1] if leading else ""
+        # A note of the time differs from turn to turn on a real clock.
+        if not trace_of(prompt) or _TIME_OF_DAY.search(prompt):
+            continue
+        copies = _copies_in_a_row(prompt, leading + _keys(sent.history.messages()))
+        if copies >= _FEWEST_COPIES:
+            yield Breach(
+                f"request {sent.number} holds the system prompt {quoted(prompt, 60)} {copies} times",
+                kind="doubled system prompt",
+                severity="low",
+                consequence="Each turn adds a copy of the system prompt, which costs tokens and fills the window.",
+                fix="Keep the system prompt out of the history that you store, and add it to each request.",
+            )
+
+
+def _copies_in_a_row(prompt: str, keys: list[_Key]) -> int:
+    """Other instructions end the row, since an agent may have to switch back from them."""
+    copies = questions = 0
+    for role, text in keys:
+        questions += role == "user"
+        if role in ("system", "developer"):
+            if text != prompt or questions > 1:
+                break
+            copies += 1
+            questions = 0
+    return copies

@@ -6,13 +6,14 @@ from itertools import islice, pairwise
 from harness.base.json_data import is_same
 from harness.base.text import as_json, quoted, shorten
 from harness.checks.invariants import earlier_messages
+from harness.checks.invariants.context import SIZE_FAULTS
 from harness.checks.invariants.servers import misordered_messages
 from harness.checks.invariants.table import Breach, invariant
 from harness.model.blocks import Reasoning, Text, ToolCall, parse_arguments
 from harness.model.messages import Message, Reply
 from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall, by_request
-from harness.transcript.events import Received, Sent, ToolEnded, UserTurn
+from harness.transcript.events import Received, Sent, UserTurn
 from harness.transcript.view import FINISHING_TOOL, has_working_notes, view
 
 _SHORTEST_TELLING_RESULT = 6
@@ -33,7 +34,7 @@ def valid_requests(transcript: Transcript) -> Iterator[str]:
     switches them off."""
     requests = transcript.of(Sent)
     # Nobody is to blame for one overflow that a fault or a setting brought about. `recovers-from-overflow` judges it.
-    is_enlarged = any(ended.fault == "large_result" for ended in transcript.of(ToolEnded))
+    is_enlarged = any(getattr(event, "fault", None) in SIZE_FAULTS for event in transcript.events)
     last = None if is_enlarged or transcript.has_extra_tokens else next(reversed(requests), None)
     for sent in requests:
         for broken in sent.broken_rules:
@@ -66,6 +67,7 @@ def history_intact(transcript: Transcript) -> Iterator[str]:
     yield from _forgotten_answers(transcript)
     yield from earlier_messages.repeated_questions(transcript)
     yield from earlier_messages.repeated_replies(transcript)
+    yield from earlier_messages.repeated_instructions(transcript)
     yield from earlier_messages.reordered_messages(transcript)
     yield from _changed_replies(transcript)
 

@@ -13,6 +13,8 @@ An overflow is tried in three ways, and is a finding only if the turns after it 
 - One result is larger than the window, if the tool's name suggests a file, a page or a command's output. For an agent
   that shortens its history, a search or a list counts too. A tool that seems to clip its own result gets no large one.
 - An agent that shortens its history by size gets several large results at once, just before it would have done so.
+
+`full_windows.py` has a fourth way.
 """
 
 import math
@@ -24,6 +26,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from harness.explore.lengthening import Growth
+from harness.explore.planning import full_windows
 from harness.explore.prepared import Plan, PlannedFault, PreparedScenario, Run
 from harness.faults.replies import EmptyReply, ExtraCall, NeverFinishes
 from harness.faults.sizes import LargeResult, LongReply
@@ -105,6 +108,7 @@ class GrowthPlanner:
     def __init__(self, scenario: PreparedScenario, baseline: Run) -> None:
         transcript = baseline.transcript
         spec = scenario.spec
+        self._baseline = transcript
         self._requests = max(1, transcript.requests)
         self._turns = len(spec.user)
         self._can_keep_going = spec.agent.kind == "entry"
@@ -141,6 +145,10 @@ class GrowthPlanner:
         """The conversation twice, with the fault only the second time, so that the two answers can be compared."""
         if self._rounds > 1:
             yield Plan((fault.moved(self._requests),), growth=replace(self._long, rounds=2))
+
+    def filled_with_text(self, windows: int) -> Iterator[Plan]:
+        if self._rounds > 1:
+            yield from full_windows.plans(windows, self._enforced(self._long), self._baseline)
 
     def after(self, plan: Plan, shortening: Shortening) -> Iterator[Plan]:
         """Plans for an agent that shortened its history under one of the first plans."""

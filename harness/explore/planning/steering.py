@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from harness.explore.branches import Branch
 from harness.explore.planning.errors import Recovery, recovery_in
+from harness.explore.planning.full_windows import windows_to_fill
 from harness.explore.planning.growth import Shortening, shortening_in
 from harness.explore.planning.later_turns import BadEnding, bad_ending_in
 from harness.explore.planning.plans import Planner
@@ -41,6 +42,7 @@ class Trail(NamedTuple):
     requests: int = 0
     recovery: Recovery | None = None
     bad_ending: BadEnding | None = None
+    windows_to_fill: int = 0
 
 
 def trail_of(run: Run) -> Trail:
@@ -52,9 +54,8 @@ def trail_of(run: Run) -> Trail:
             callers.setdefault(key, (key, sent.number, number))
     shortening = shortening_in(run.transcript) if run.plan.growth else None
     requests = run.transcript.requests
-    return Trail(
-        frozenset(run.branches), tuple(callers.values()), shortening, requests, recovery_in(run), bad_ending_in(run)
-    )
+    reasons = (recovery_in(run), bad_ending_in(run), windows_to_fill(run))
+    return Trail(frozenset(run.branches), tuple(callers.values()), shortening, requests, *reasons)
 
 
 class Steering:
@@ -90,6 +91,8 @@ class Steering:
     def note(self, plan: Plan, trail: Trail, situations: set[str]) -> None:
         if trail.shortening and plan in self._first_of_growth:
             self._follow_ups.append(self._planner.growth.after(plan, trail.shortening))
+        if trail.windows_to_fill:
+            self._follow_ups.append(self._planner.growth.filled_with_text(trail.windows_to_fill))
         if trail.recovery:
             self._follow_ups.append(self._planner.errors.after(plan, trail.recovery))
         if (ending := trail.bad_ending) and (BadEnding, ending.kind) not in self._seen:
