@@ -146,3 +146,23 @@ def test_the_system_prompt_after_a_summary(tmp_path, prompt, before, is_lost):
     breach = INVARIANTS["compaction-loses-nothing"].first_breach(transcript)
     assert len(transcript.replies) > 5
     assert bool(breach and breach.kind == "system prompt") == is_lost
+
+
+@pytest.mark.parametrize(
+    ("shown", "kind"),
+    [("log", "summarised again"), ("log[-12:]", None), ("[one for one in log if one[0] != 'S']", None)],
+    ids=["all of the log", "an overlap", "afresh, without summaries"],
+)
+def test_what_a_summary_replaced_is_not_summarised_again(tmp_path, shown, kind):
+    source = AGENT.replace("{summary} {json.dumps(turns[:-1])}", f"{{{shown}}}") + "log = []\n"
+    source = source.replace("    compact()\n", "    compact()\n    log.append(text)\n")
+    source = source.replace(
+        "choice.message.content\n\n", "choice.message.content\n        log.append('S ' + summary)\n\n"
+    )
+    (tmp_path / "agent.py").write_text(source)
+    data = {"user": "Is the shop open?", "script": [{"say": "Nothing much is new.", "times": "forever"}]}
+    data |= Growth(rounds=20, replies=1, is_numbered=True).applied_to(data)
+    data["script"] = [step | {"optional": True} for step in data["script"]]
+    transcript = harness.load(data | {"agent": {"entry": f"{tmp_path}/agent.py:run"}}).run().transcript
+    breach = INVARIANTS["compaction-loses-nothing"].first_breach(transcript)
+    assert (breach and breach.kind) == kind

@@ -24,6 +24,7 @@ _SEARCHES_MEMORY = re.compile("memor|recall|history|archiv", re.IGNORECASE)
 _ADMITS_A_CUT = re.compile("truncated|omitted|dropped|removed|discarded|trimmed", re.IGNORECASE)
 _FEWEST_TURNS = 3
 _TURNS_IN_A_ROW = 4
+_TURNS_BEYOND_ANY_OVERLAP = 16
 _TOKENS_THAT_ANY_MODEL_TAKES = 8000
 _ONLY_ONCE_IT_ARRIVED = "Replace the old messages only once a whole summary with some text has arrived."
 
@@ -166,7 +167,8 @@ def _own_words(sent: Sent) -> str:
 @only_explored
 def compaction_loses_nothing(transcript: Transcript) -> Iterator[str]:
     """An agent that summarises its history drops a message of the user's only for a whole summary that was made from
-    it, and keeps that summary and its system prompt. It does not need a new summary on every turn."""
+    it, and keeps that summary and its system prompt. It does not need a new summary on every turn, and does not
+    summarise again what an earlier one replaced."""
     turns = [turn for turn in view(transcript).turns if question_of(turn)]
     # A turn without a request may be a command that clears the history.
     turns = turns[: next((index for index, turn in enumerate(turns) if not turn.attempts), None)]
@@ -183,6 +185,7 @@ def compaction_loses_nothing(transcript: Transcript) -> Iterator[str]:
         yield from _losses(conversation, is_enlarged=is_enlarged)
     if conversation.summaries:
         yield from _instructions_left_behind(conversation)
+        yield from _summarised_again(conversation)
     if not is_enlarged:
         yield from _summaries_on_every_turn(conversation)
 
@@ -319,6 +322,29 @@ def _instructions_left_behind(conversation: _Conversation) -> Iterator[Breach]:
                     consequence="The model takes the instruction to summarise for a request of the user's.",
                     fix="Add the instruction to a copy of the history.",
                 )
+
+
+def _summarised_again(conversation: _Conversation) -> Iterator[Breach]:
+    """An agent may summarise its whole log afresh by design, but then it leaves out the earlier summaries."""
+    last = conversation.summaries[-1]
+    sent = last.attempt.sent
+    held = conversation.held_by(sent)
+    asked = {trace_of(question_of(turn)) for turn in conversation.turns[: last.turn]} - {""}
+    if len(asked) < _TURNS_BEYOND_ANY_OVERLAP or not asked <= held:
+        return
+    in_use = (conversation.held_by(one.sent) for one in conversation.ordinary[last.turn - 1])
+    dropped = held.difference(*in_use)
+    kept = [one for one, _ in conversation.compactions]
+    earlier = [one for one in conversation.summaries_in(sent) if one in kept and one.covers & dropped]
+    if len({one.text for one in earlier}) > 1:
+        yield Breach(
+            f"request {sent.number} for a summary holds the earlier summaries, and all the messages that they replaced",
+            kind="summarised again",
+            request=sent.number,
+            severity="low",
+            consequence="Each request for a summary is larger than the last, and in the end may not fit the window.",
+            fix="Summarise only the latest summary and the messages after it.",
+        )
 
 
 def _summaries_on_every_turn(conversation: _Conversation) -> Iterator[Breach]:
