@@ -75,9 +75,12 @@ def acquit(agent, runs, seed):
 
 
 def acquit_of(kind, runs):
+    alarms = 0
     with tempfile.TemporaryDirectory() as name:
-        alarms = list(kinds.false_alarms(kind, runs, Path(name)))
-    return not alarms, runs, "\n  ".join([f"{kind}: {len(alarms)} false alarms", *alarms[:MOST_SHOWN]])
+        for alarms, alarm in enumerate(kinds.false_alarms(kind, runs, Path(name)), 1):
+            if alarms <= MOST_SHOWN:
+                print(" ", alarm, flush=True)
+    return not alarms, runs, f"{kind}: {alarms} false alarms"
 
 
 def findings_of(report):
