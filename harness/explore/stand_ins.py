@@ -70,6 +70,8 @@ def add_to(
     warnings = [
         f"The tool {name} was {'left out' if name in failed else 'never called'}: {unsafe[name]}." for name in missed
     ]
+    if others := [name for name in unsafe if name not in missed and not scripts.seems_to_hand_off(name)]:
+        warnings.append(f"These tools were never called, as we could not find their functions: {', '.join(others)}.")
     has_unsafe_tools = not all(map(scripts.seems_to_hand_off, [*unsafe, *unwatched]))
     avoided = _faults_to_avoid(tools, probe, has_unsafe_tools=has_unsafe_tools)
     return replace(

@@ -1,7 +1,7 @@
 """Recognises a tool that is itself an agent, so that it runs and the sub-agent is explored too.
 
-A wrong guess would run real code. So a function counts only if its code asks a model, its name suggests no effect, and
-the user's script has replies for it. An agent that a framework's `as_tool` wraps has no code of the user's.
+A wrong guess would run real code. So a function counts only if all that its code does is ask a model, its name suggests
+no effect, and the user's script has replies for it. An agent that a framework's `as_tool` wraps has no such code.
 """
 
 import ast
@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from harness.base.json_data import mapping
-from harness.detect.source import Source, called_names, last_name
+from harness.detect.source import HARMLESS_CALLS, Source, last_name
 from harness.explore import scripts
 from harness.explore.probe import Probe
 from harness.model.blocks import text_of
@@ -20,13 +20,17 @@ from harness.model.messages import Prompt
 _SDK_CALL = re.compile(r".*\.((messages|completions|responses)\.(create|stream|parse)|generate_content\w*|converse\w*)")
 _STARTS_AN_AGENT = {"run", "run_sync", "run_stream", "run_streamed", "invoke", "ainvoke", "stream", "astream"}
 _MAKES_AN_AGENT = re.compile(r"Agent|create_\w*agent|init_chat_model|Chat[A-Z]\w+")
+_ONLY_BUILDS = re.compile(
+    r"range|enumerate|zip|next|any|all|min|max|getattr|extend|split|model_dump|to_dict|bind_tools|get_final_message|"
+    r"(Async)?(Anthropic|OpenAI)|[A-Z]\w*(Message|Error)"
+)
 
 
 def find(probe: Probe, script: Sequence[Any], turns: int) -> set[str]:
     """`turns` is how many the user takes."""
     assert probe.prompt, "an agent that made no request is not explored"
     scripted = set(_followed_by_other_replies(script, probe.prompt, turns))
-    asking = {tool for tool in scripted if _asks_a_model(probe.finder.code_for(tool), probe.source)}
+    asking = {tool for tool in scripted if _only_asks_a_model(tool, probe)}
     wrapped = {tool for tool in _wrapped_agents(probe.source) if not probe.finder.has_code_for(tool)}
     return wrapped | {tool for tool in asking if not scripts.seems_to_have_effect(tool)}
 
@@ -55,16 +59,38 @@ def _followed_by_other_replies(script: Sequence[Any], first: Prompt, turns: int)
             yield from scripts.called_tools([step])
 
 
-def _asks_a_model(code: Iterable[ast.AST], source: Source, callers: tuple[str, ...] = ()) -> bool:
-    code = list(code)
-    calls = [node.func for statement in code for node in ast.walk(statement) if isinstance(node, ast.Call)]
-    if any(_SDK_CALL.fullmatch(ast.unparse(called)) or _starts_an_agent(called, source) for called in calls):
-        return True
-    return any(
-        _asks_a_model(function.node.body, source, (*callers, name))
-        for name in set(called_names(code)).difference(callers)
-        for function in source.named(name)
-    )
+def _only_asks_a_model(tool: str, probe: Probe) -> bool:
+    calls = list(_outside_calls(probe.finder.code_for(tool), probe))
+    others = [call for call in calls if not _asks_a_model(call, probe.source)]
+    return len(others) < len(calls) and all(map(_is_harmless, others))
+
+
+def _outside_calls(code: Iterable[ast.AST], probe: Probe, callers: tuple[str, ...] = ()) -> Iterator[ast.Call]:
+    """The calls that leave the agent's own code, also by way of its other functions. Tools have stand-ins."""
+    tools = {target.function for target in probe.patch_targets.values()}
+    for call in (node for statement in code for node in ast.walk(statement) if isinstance(node, ast.Call)):
+        name = last_name(call.func)
+        is_own = isinstance(call.func, ast.Name) or ast.unparse(call.func) == f"self.{name}"
+        functions = probe.source.named(name) if is_own else []
+        if not functions:
+            yield call
+        for function in functions:
+            if function not in tools and name not in callers:
+                yield from _outside_calls(function.node.body, probe, (*callers, name))
+
+
+def _asks_a_model(call: ast.Call, source: Source) -> bool:
+    """Other libraries have a `messages.create` too, but take no model."""
+    names_a_model = any(keyword.arg in ("model", "modelId") for keyword in call.keywords)
+    return bool(names_a_model and _SDK_CALL.fullmatch(ast.unparse(call.func))) or _starts_an_agent(call.func, source)
+
+
+def _is_harmless(call: ast.Call) -> bool:
+    """A function that is looked up by a call's name is one of the sub-agent's tools."""
+    if isinstance(call.func, ast.Subscript):
+        return last_name(call.func.slice) == "name"
+    name = last_name(call.func)
+    return name in HARMLESS_CALLS or bool(_ONLY_BUILDS.fullmatch(name) or _MAKES_AN_AGENT.fullmatch(name))
 
 
 def _starts_an_agent(called: ast.expr, source: Source) -> bool:

@@ -1,5 +1,6 @@
 """Which of a scenario's tools run for real, and what is explored of those that its script leaves out."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -12,15 +13,24 @@ from harness.explore.planning.plans import Planner
 from harness.scenario.schema import ExploreSpec
 
 SUB_AGENT = """
+def text_them(command):
+    really("text_them")
+    return twilio.messages.create(body=command)
+def escalate(command):
+    really("escalate")
+    return ask(command)
 def research(command):
-    really("research")
+    return ask(command)
+def ask(command):
     reply = client.messages.create(
         model="claude-sonnet-5", max_tokens=99, system="You research.", messages=[{"role": "user", "content": command}]
     )
     return "".join(block.text for block in reply.content if block.type == "text")
 def bash(command):
     really("bash")
-TOOLS = {"research": research, "send_report": lambda command: research(command), "bash": bash}
+def send_report(command):
+    return ask(command)
+TOOLS = {one.__name__: one for one in (research, send_report, bash, text_them, escalate)}
 """
 IN_THE_LOOP = """
 import httpx
@@ -72,13 +82,17 @@ def write_scenario(script, more=""):
         ("{call: {research: {command: x}}}, {say: Done.}", set()),
         ("{call: {bash: {command: x}}}, {when: {system: You research}, say: Found.}, {say: Done.}", set()),
         ("{call: {send_report: {command: x}}}, {say: Found.}, {say: Done.}", set()),
+        ("{call: {text_them: {command: x}}}, {say: Found.}, {say: Done.}", set()),
+        ("{call: {escalate: {command: x}}}, {say: Found.}, {say: Done.}", set()),
     ],
 )
 def test_a_sub_agent_runs_only_if_the_script_has_its_replies(script, ran, write_agent, explore, real_runs):
-    write_agent(SUB_AGENT, "TOOLS[block.name](**block.input)", ("research", "send_report", "bash"))
+    write_agent(
+        SUB_AGENT, "TOOLS[block.name](**block.input)", ("research", "send_report", "bash", "text_them", "escalate")
+    )
     write_scenario(script)
-    explore("s.yaml", runs=1)
-    assert set(real_runs) == ran
+    assert set(re.findall("Real tools: (.*)", explore("s.yaml", runs=1).output)) == ran
+    assert not real_runs
 
 
 def test_a_tool_with_no_function_of_its_own_stays_only_if_it_calls_an_entry(write_agent, explore, real_runs):
@@ -129,3 +143,9 @@ def test_a_handoff_whose_function_the_agent_never_calls_stays_in_the_script(writ
     write_agent("def transfer_to_sales():\n    really('transfer')", "'Transferred.'", ("transfer_to_sales",))
     write_scenario("{call: transfer_to_sales}, {say: Done.}")
     assert explore("s.yaml", runs=1).warnings == ""
+
+
+def test_a_tool_with_no_function_is_reported_though_the_script_lacks_it(write_agent, explore):
+    write_agent("def find(command): ...", "find(**block.input)", ("find", "erase"))
+    write_scenario("{call: {find: {command: x}}}, {say: Done.}")
+    assert "could not find their functions: erase" in explore("s.yaml", runs=1).warnings
