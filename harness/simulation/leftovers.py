@@ -24,7 +24,7 @@ from harness.scheduler.unwinding import Stop
 from harness.simulation.loops import is_in_a_loop
 from harness.transcript import parts
 from harness.transcript.events import Event, Printed, Received, Sent, Stopped, ToolEnded, ToolStarted, Yielded
-from harness.transcript.leftovers import Leftover
+from harness.transcript.leftovers import Leftover, finished
 from harness.transcript.view import View
 
 _SHORTEST_STEP_SECONDS = 0.001
@@ -168,7 +168,7 @@ class Leftovers:
             if isinstance(event, ToolStarted) and event.side_effect:
                 return f"the tool {event.name} was started"
             if isinstance(event, ToolEnded) and event.name in cancellable and not event.error:
-                return f"the tool {event.name} was finished"
+                return finished(event.name)
         return ""
 
     def _warn(self, text: str) -> None:

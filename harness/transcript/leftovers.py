@@ -49,3 +49,8 @@ class MissingAwait:
 
     function: str
     where: str
+
+
+def finished(tool: str) -> str:
+    """The `late_action` of a task that finished a tool with a side effect."""
+    return f"the tool {tool} was finished"

@@ -8,12 +8,12 @@ from harness.checks.invariants.table import Breach, invariant
 from harness.transcript import Transcript, parts
 from harness.transcript.calls import may_stop_by_itself
 from harness.transcript.events import Raised, Returned, UserTurn
-from harness.transcript.leftovers import LEAVES_NOTHING_RUNNING, Leftover
+from harness.transcript.leftovers import LEAVES_NOTHING_RUNNING, Leftover, finished
 from harness.transcript.view import Turn, View
 
 _SAYS_IT_IS_OVER = re.compile(r"time[d ]*out|interrupt|cancel|abort|fail|(not|n't) (complete|finish)", re.IGNORECASE)
 _SAYS_IT_MAY_GO_ON = re.compile(
-    r"\b(may|might|still|yet|will|background|unknown|running|pending|progress|continu\w+|check|verify|whether)\b",
+    r"\b(may|might|still|yet|will|background|unknown|running|pending|progress|could|later|continu\w+|check|verify|whether)\b",
     re.IGNORECASE,
 )
 
@@ -41,7 +41,7 @@ def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
         return
     last_start = View(parts.by_start(transcript.events)[-1])  # A process that has ended leaves nothing running.
     turns = [turn for turn in last_start.turns if turn.events and isinstance(turn.events[0], UserTurn)]
-    yield from _given_up_tools(last_start)
+    yield from _given_up_tools(last_start, transcript.leftovers)
     for work in transcript.leftovers:
         alike = {other.turn for other in transcript.leftovers if other.function == work.function and other.is_endless}
         if (
@@ -64,13 +64,18 @@ def leaves_nothing_running(transcript: Transcript) -> Iterator[str]:
             )
 
 
-def _given_up_tools(seen: View) -> Iterator[str]:
-    """Only the end of the event loop stopped them. A thread is not among these, and could not have been cancelled."""
+def _given_up_tools(seen: View, leftovers: list[Leftover]) -> Iterator[str]:
+    """They finished after the agent, or only the end of the event loop stopped them.
+
+    A thread is not among these, and could not have been cancelled.
+    """
     last = seen.turns[-1]
     afterwards = last.events[last.events.index(last.ending) :] if last.ending else []
     for call in (call for call in seen.calls if call.runs):
         started, ended = call.runs[0]
-        if not (started.side_effect and ended and ended.error == "CancelledError: " and ended in afterwards):
+        was_stopped = ended and ended.error == "CancelledError: " and ended in afterwards
+        has_finished = not ended and any(work.late_action == finished(call.name) for work in leftovers)
+        if not (started.side_effect and (was_stopped or has_finished)):
             continue
         told = call.result_text
         if _SAYS_IT_IS_OVER.search(told) and not (_SAYS_IT_MAY_GO_ON.search(told) or may_stop_by_itself(started)):

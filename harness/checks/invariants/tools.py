@@ -13,9 +13,9 @@ from harness.checks.invariants.table import Breach, invariant
 from harness.model.blocks import parse_arguments
 from harness.model.messages import MISSED_SCHEMA
 from harness.transcript import Transcript
-from harness.transcript.calls import TrackedCall, by_request, idempotency_key
+from harness.transcript.calls import TrackedCall, by_request, idempotency_key, may_stop_by_itself
 from harness.transcript.decisions import releases
-from harness.transcript.events import Raised, Received, Sent, ToolEnded, ToolStarted
+from harness.transcript.events import Crashed, Raised, Received, Sent, Stopped, ToolEnded, ToolStarted
 from harness.transcript.view import FINISHING_TOOL, View, exception_text, view
 
 ESCAPED = "escaped"
@@ -65,6 +65,13 @@ def _had_effect(started: ToolStarted, ended: ToolEnded | None) -> bool:
     return started.side_effect and bool(ended and ended.committed and (ended.fault or not ended.error))
 
 
+def _was_left_to_take_effect(started: ToolStarted, ended: ToolEnded | None, transcript: Transcript) -> bool:
+    """A run that the agent gave up waiting for, and never cancelled, has no end in the transcript."""
+    if ended or not started.side_effect or started.delayed_by == "tool_hang" or may_stop_by_itself(started):
+        return False
+    return not any(isinstance(event, Stopped | Crashed) for event in transcript.events)
+
+
 @invariant(
     "at-most-once",
     severity="high",
@@ -75,7 +82,7 @@ def at_most_once(transcript: Transcript) -> Iterator[str]:
     """A tool with a side effect has it once for each call, even if it then fails, or the next request does."""
     calls = view(transcript).calls
     for call in calls:
-        runs = [started for started, ended in call.runs if _had_effect(started, ended)]
+        runs = [run[0] for run in call.runs if _had_effect(*run) or _was_left_to_take_effect(*run, transcript)]
         if (effects := len({str(idempotency_key(run) or run.run) for run in runs})) > 1:
             yield f"{call.name} {quoted(call.arguments)} was called once, and took effect {effects} times"
     if not calls:
