@@ -9,7 +9,7 @@ from pydantic import Field
 from harness.base.json_data import Json, encode
 from harness.config.validation import Seconds, Times
 from harness.faults.base import ServiceFault
-from harness.model.http import HttpResponse
+from harness.model.http import SERVICE_FAILED, HttpResponse
 from harness.transcript.events import ServiceCalled
 from harness.wire.mcp import ListShape
 
@@ -36,7 +36,7 @@ class ServiceError(ServiceFault):
         headers = {"content-type": "application/json"}
         if self.retry_after is not None:
             headers["retry-after"] = str(math.ceil(self.retry_after))
-        return HttpResponse(self.status, headers, [(0, encode({"error": "The service failed."}))])
+        return HttpResponse(self.status, headers, [(0, encode({"error": SERVICE_FAILED}))])
 
 
 class ServiceTimeout(ServiceFault):

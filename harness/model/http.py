@@ -122,3 +122,7 @@ def without_local_port(url: str) -> str:
     if colon and port.isdigit() and is_loopback(parts.hostname):
         return url.replace(parts.netloc, f"{host}:<port>", 1)
     return url
+
+
+SERVICE_FAILED = "The service failed."
+"""What a service says in the body of an error that a fault injects."""

@@ -6,6 +6,7 @@ import pytest
 
 import harness
 from harness.checks import invariants
+from harness.checks.invariants import INVARIANTS
 from harness.detect.default_hosts import default_hosts
 from harness.explore.findings import breaches, distinct
 from harness.explore.planning import quirks
@@ -367,3 +368,11 @@ sessions:
   ana: {user: Refund my order., script: [{call: {refund: {order: A1}}}, {say: It is refunded.}]}
 """)
     assert search(harness.load(path), runs=1).baseline.transcript.http_calls == {"refunds": 1}
+
+
+def test_a_rejection_is_explained_by_the_body_alone(tmp_path):
+    edit = {"old": "            response.raise_for_status()\n", "new": "            return response.text\n"}
+    report = Specimen("relay", "relay", edits=[edit]).search(tmp_path, runs=1)
+    run = report.scenario.run(Plan((PlannedFault("service_error", {"service": "refunds", "status": 422}),)))
+    assert run.times_fired == [1]
+    assert INVARIANTS["explains-rejected-calls"].first_breach(run.transcript) is None

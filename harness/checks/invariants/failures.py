@@ -9,6 +9,7 @@ from harness.base.json_data import decode, mapping
 from harness.base.text import as_json, quoted, shorten
 from harness.checks.invariants.memory import strings_in, texts_of
 from harness.checks.invariants.table import Breach, invariant
+from harness.model.http import SERVICE_FAILED
 from harness.transcript import Transcript
 from harness.transcript.events import Returned, Sent, ServiceAnswered, UserTurn
 from harness.transcript.view import Turn, printed, view
@@ -150,6 +151,6 @@ def explains_rejected_calls(transcript: Transcript) -> Iterator[str]:
         if not answers or any(answer not in rejections for answer in answers):
             continue
         told = call.result_text
-        if not (_NAMES_A_REJECTION.search(told) or any(text in told for text in strings_in(answers[0].body))):
+        if not (_NAMES_A_REJECTION.search(told) or SERVICE_FAILED in told):
             rejected = f"the service `{answers[0].service}` rejected the request of {call.name} with a {_INVALID}"
             yield f"{rejected}, and the model was told only {quoted(told, 120)}"

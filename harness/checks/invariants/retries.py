@@ -109,12 +109,12 @@ def _starts_another_round(before: Attempt, attempt: Attempt, after: Attempt) -> 
 def no_retry_on_permanent(transcript: Transcript) -> Iterator[str]:
     """What cannot succeed is not sent again unchanged: a bad request, a spent budget, or one that was refused."""
     for turn in view(transcript).turns:
-        has_had_its_chance = False
+        had_their_chance: list[Sent] = []
         for retry in turn.retries:
             failure = retry.failure
             if _cannot_succeed(failure) and _is_same(retry.failed, retry.following) and not retry.following.sdk_retries:
-                if not has_had_its_chance and _may_have_mended(failure):
-                    has_had_its_chance = True
+                if _may_have_mended(failure) and not any(_is_same(one, retry.failed) for one in had_their_chance):
+                    had_their_chance.append(retry.failed)
                 else:
                     yield f"request {failure.number} got {cause_of(failure)}, and was sent again unchanged"
         for attempt, following in pairwise(turn.attempts):

@@ -169,6 +169,11 @@ CORRECT = {
     "only the SDK retries": three_by_the_sdk(Story()).raises("APIError"),
     "giving up on a 400": Story().fails(400).raises("APIError"),
     "a renewed key": Story().fails(401).answers(),
+    "two requests that overflow, with nothing to cut": Story()
+    .fails(400, "too long")
+    .round(A)
+    .fails(400, "too long")
+    .answers(),
     "an overflow with nothing to cut": Story().fails(400, "too long").fails(400, "too long").raises(),
     "a sub-agent is asked again": Story().fails(400, about="Sub.").round(A).gets("OK.", about="Sub.").answers(),
     "a deadline during a wait": Story().fails().waits(7).fails().waits(13).returns(),
