@@ -82,6 +82,9 @@ def _order_anyio(backend: ModuleType, patches: Patches) -> None:
     """Gives anyio's scopes and tasks one order, and takes addresses out of the message of a cancellation."""
     repeatable_sets.install_in(backend, patches)
     patches.set(backend, "all_tasks", task_hooks.all_tasks_in_order)
+    if hasattr(backend, "WorkerThreadPool"):
+        # From anyio 4.17 all loops share one pool, whose older workers are outside the run. Ours never time out.
+        patches.set(backend, "_threadpool", backend.WorkerThreadPool(max_idle_time=None))
     deliver = backend.CancelScope._deliver_cancellation
 
     def deliver_with_fixed_message(scope: Any, origin: Any) -> Any:

@@ -152,9 +152,17 @@ def shut_down_pools(scheduler: Scheduler) -> None:
     """Tells the workers of the run's pools, and anyio's, to exit."""
     for thread in [managed.thread for managed in scheduler.started]:
         if type(thread).__module__.startswith("anyio."):  # A loop that outlives the run would hand it more work.
-            thread.stop()  # type: ignore[attr-defined]
+            _stop_anyio_worker(thread)
     while _pool_copies:
         _shutdown(_pool_copies.popitem()[1], wait=False, cancel_futures=True)
+
+
+def _stop_anyio_worker(worker: Any) -> None:
+    if hasattr(worker, "stop"):  # Before anyio 4.17.
+        worker.stop()
+    elif hasattr(worker, "pool"):
+        worker.pool.idle_workers.pop(worker, None)
+        worker.queue.put_nowait(None)
 
 
 def forget_abandoned(scheduler: Scheduler) -> None:

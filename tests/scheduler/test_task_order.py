@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+import time
 
 import anyio
 import pytest
@@ -159,3 +160,14 @@ def test_a_schedule_gives_trio_another_order_that_repeats():
     assert orders(start) == [IN_ORDER]
     (shuffled,) = orders(start, clock={"schedule": 1})
     assert shuffled != IN_ORDER
+
+
+def test_anyio_gives_no_work_to_a_thread_from_outside_the_run():
+    def sleep_in_a_worker(seconds):
+        anyio.run(anyio.to_thread.run_sync, time.sleep, seconds)
+
+    sleep_in_a_worker(0)
+    for _ in range(2):
+        with quiet(3):
+            sleep_in_a_worker(3)
+    sleep_in_a_worker(0)
