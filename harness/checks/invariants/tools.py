@@ -55,9 +55,13 @@ def tool_errors_are_data(transcript: Transcript) -> Iterator[str]:
                     yield breach(severity="low", consequence=_UNEXPECTED_ERROR)
                 else:
                     yield breach()
-            elif not (turn.may_be_at_its_limit or FINISHING_TOOL.fullmatch(ended.name)):
+            elif not (turn.may_be_at_its_limit or _was_cancelled(turn) or FINISHING_TOOL.fullmatch(ended.name)):
                 text = f"the tool {ended.name} failed, and the turn ended without the model being told"
                 yield Breach(text, kind="not told", request=request)
+
+
+def _was_cancelled(turn: Turn) -> bool:
+    return bool(turn.cancellation) or any(getattr(event, "fault", None) == "tool_cancel" for event in turn.after_last)
 
 
 def _had_effect(started: ToolStarted, ended: ToolEnded | None) -> bool:
