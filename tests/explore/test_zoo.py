@@ -163,3 +163,12 @@ def test_a_model_that_is_not_told_of_an_effect_before_a_crash_asks_for_it_again(
 
     assert broken_by(named("stores_a_call_only_with_its_result")) == ["at-most-once-after-crash"]
     assert broken_by(next(one for one in CORRECT if one.name == "clinic")) == []
+
+
+def test_a_tool_that_fails_in_a_cancelled_turn_need_not_be_reported(tmp_path):
+    report = next(one for one in CORRECT if one.name == "streamer").search(tmp_path, runs=1)
+    cancelled = PlannedFault("tool_cancel", {"tool": "send_mail"})
+    failing = PlannedFault("tool_error", {"tool": "send_mail", "call": 2})
+    run = report.scenario.run(Plan((PlannedFault("extra_call", {"request": 1}), cancelled, failing), schedule=968865))
+    assert run.times_fired == [1, 1, 1]
+    assert INVARIANTS["tool-errors-are-data"].first_breach(run.transcript) is None

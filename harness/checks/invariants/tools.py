@@ -16,7 +16,7 @@ from harness.transcript import Transcript
 from harness.transcript.calls import TrackedCall, by_request, idempotency_key, may_stop_by_itself
 from harness.transcript.decisions import releases
 from harness.transcript.events import Crashed, Raised, Received, Sent, Stopped, ToolEnded, ToolStarted
-from harness.transcript.view import FINISHING_TOOL, View, exception_text, view
+from harness.transcript.view import FINISHING_TOOL, Turn, View, exception_text, view
 
 ESCAPED = "escaped"
 """The kind of breach in which the tool's own exception ended the turn."""
