@@ -16,13 +16,14 @@ from harness.explore import scripts
 from harness.explore.probe import Probe
 from harness.model.blocks import text_of
 from harness.model.messages import Prompt
+from harness.providers import PROVIDERS
 
 _SDK_CALL = re.compile(r".*\.((messages|completions|responses)\.(create|stream|parse)|generate_content\w*|converse\w*)")
 _STARTS_AN_AGENT = {"run", "run_sync", "run_stream", "run_streamed", "invoke", "ainvoke", "stream", "astream"}
 _MAKES_AN_AGENT = re.compile(r"Agent|create_\w*agent|init_chat_model|Chat[A-Z]\w+")
 _ONLY_BUILDS = re.compile(
     r"range|enumerate|zip|next|any|all|min|max|getattr|extend|split|model_dump|to_dict|bind_tools|get_final_message|"
-    r"(Async)?(Anthropic|OpenAI)|[A-Z]\w*(Message|Error)"
+    r"[A-Z]\w*(Message|Error)"
 )
 
 
@@ -90,6 +91,8 @@ def _is_harmless(call: ast.Call) -> bool:
     if isinstance(call.func, ast.Subscript):
         return last_name(call.func.slice) == "name"
     name = last_name(call.func)
+    if name[:1].isupper() and name.lower().removeprefix("async") in PROVIDERS:  # An SDK's client.
+        return True
     return name in HARMLESS_CALLS or bool(_ONLY_BUILDS.fullmatch(name) or _MAKES_AN_AGENT.fullmatch(name))
 
 

@@ -22,7 +22,7 @@ def escalate(command):
 def research(command):
     return ask(command)
 def ask(command):
-    reply = client.messages.create(
+    reply = anthropic.Anthropic().messages.create(
         model="claude-sonnet-5", max_tokens=99, system="You research.", messages=[{"role": "user", "content": command}]
     )
     return "".join(block.text for block in reply.content if block.type == "text")
